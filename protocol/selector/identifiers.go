@@ -1,0 +1,109 @@
+package selector
+
+import (
+	"strings"
+	"unsafe"
+
+	"baton/protocol/message"
+)
+
+// headers are the names that read a field of the message rather than a property.
+var headers = map[string]evaluator{
+	"JMSDestination": func(s subject) value {
+		if original := s.Extras().OriginalDestination; !original.IsZero() {
+			return destination(original)
+		}
+		return destination(s.Destination)
+	},
+	"JMSDeliveryMode": func(s subject) value {
+		if s.Persistent {
+			return text("PERSISTENT")
+		}
+		return text("NON_PERSISTENT")
+	},
+	"JMSMessageID": func(s subject) value {
+		id := s.Extras().TextID
+		if id == "" {
+			return text(s.ID.String())
+		}
+		return text("ID:" + strings.TrimPrefix(id, "ID:"))
+	},
+	"JMSXUserID": func(s subject) value {
+		if user := s.Extras().UserID; user != "" {
+			return text(user)
+		}
+		return property(s.Properties, "JMSXUserID")
+	},
+	"JMSXProducerTXID": func(s subject) value {
+		if transaction := s.Extras().OriginalTransaction; !transaction.IsZero() {
+			return text(transaction.String())
+		}
+		return null
+	},
+	"JMSActiveMQBrokerPath": func(s subject) value {
+		if path := s.Extras().BrokerPath; len(path) > 0 {
+			return text("[" + strings.Join(path, ", ") + "]")
+		}
+		return text("null") // what Java prints for a missing array
+	},
+	"JMSReplyTo":              func(s subject) value { return destination(s.ReplyTo) },
+	"JMSType":                 func(s subject) value { return optionalText(s.Type) },
+	"JMSPriority":             func(s subject) value { return integer(kindInt, int64(s.Priority)) },
+	"JMSTimestamp":            func(s subject) value { return integer(kindLong, s.Timestamp) },
+	"JMSCorrelationID":        func(s subject) value { return optionalText(s.CorrelationID) },
+	"JMSExpiration":           func(s subject) value { return integer(kindLong, s.Expiration) },
+	"JMSRedelivered":          func(s subject) value { return boolean(s.redeliveries > 0) },
+	"JMSXDeliveryCount":       func(s subject) value { return integer(kindInt, int64(s.redeliveries)+1) },
+	"JMSXGroupID":             func(s subject) value { return optionalText(s.GroupID) },
+	"JMSXGroupSeq":            func(s subject) value { return integer(kindInt, int64(s.GroupSequence)) },
+	"JMSActiveMQBrokerInTime": func(s subject) value { return integer(kindLong, s.BrokerInTime) },
+	// A selector runs before dispatch, which is what sets these two.
+	"JMSActiveMQBrokerOutTime":  func(subject) value { return integer(kindLong, 0) },
+	"JMSXGroupFirstForConsumer": func(subject) value { return boolean(false) },
+}
+
+func identifier(name string) evaluator {
+	if header, ok := headers[name]; ok {
+		return header
+	}
+	return func(s subject) value { return property(s.Properties, name) }
+}
+
+func destination(d message.Destination) value {
+	if d.IsZero() {
+		return null
+	}
+	return text(d.String())
+}
+
+func property(properties message.Properties, name string) value {
+	entry, ok := properties.Find(name)
+	if !ok {
+		return null
+	}
+	if content, ok := entry.Text(); ok {
+		// A message never changes, and the string does not outlive the evaluation.
+		return text(unsafe.String(unsafe.SliceData(content), len(content)))
+	}
+	switch v := entry.Value().(type) {
+	case nil:
+		return null
+	case bool:
+		return boolean(v)
+	case message.Char:
+		return integer(kindChar, int64(v))
+	case int8:
+		return integer(kindByte, int64(v))
+	case int16:
+		return integer(kindShort, int64(v))
+	case int32:
+		return integer(kindInt, int64(v))
+	case int64:
+		return integer(kindLong, v)
+	case float32:
+		return floating(kindFloat, float64(v))
+	case float64:
+		return floating(kindDouble, v)
+	}
+	return value{kind: kindOpaque}
+}
