@@ -1,0 +1,49 @@
+package openwire
+
+import (
+	"bytes"
+	"reflect"
+	"testing"
+
+	"baton/protocol/message"
+)
+
+func typicalMessage() *message.Message {
+	return &message.Message{
+		ID:          message.ID{Producer: message.ProducerID{Connection: "ID:host.example-41235-1700000000000-1:1", Session: 1, Value: 2}, Sequence: 77},
+		Destination: message.NewQueue("orders.new"), BrokerSequence: 123456, Timestamp: 1700000000123, BrokerInTime: 1700000000124,
+		Kind: message.Text, Priority: 4, Persistent: true, Implied: true,
+		Properties: message.Properties(nil).Append("region", "north"), Body: message.TextBody(bytes.Repeat([]byte("x"), 128)),
+	}
+}
+
+func TestStoredMessageKeepsEverythingAndSharesItsBytes(t *testing.T) {
+	want := typicalMessage()
+	data := AppendMessage([]byte("before"), want)[len("before"):]
+	got, err := ParseMessage(data)
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %+v, %v; want %+v", got, err, want)
+	}
+	data[bytes.Index(data, []byte("xxx"))] = 'y'
+	if bytes.Equal(got.Body, want.Body) {
+		t.Error("the body was copied")
+	}
+}
+
+func BenchmarkAppendMessage(b *testing.B) {
+	m, buffer := typicalMessage(), make([]byte, 0, 1024)
+	b.ReportAllocs()
+	for b.Loop() {
+		AppendMessage(buffer, m)
+	}
+}
+
+func BenchmarkParseMessage(b *testing.B) {
+	data := AppendMessage(nil, typicalMessage())
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := ParseMessage(data); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
