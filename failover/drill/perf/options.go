@@ -1,0 +1,67 @@
+// Package perf loads a STOMP broker, measures throughput and latency, and checks that each message
+// arrived once and in order.
+package perf
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"baton/failover/drill/session"
+	"baton/protocol/stomp"
+)
+
+// maxOutstanding keeps the receipts that a producer has yet to read within a socket's buffer.
+const maxOutstanding = 4096
+
+// Options describe a workload. The tags make them the flags of `baton perf`.
+type Options struct {
+	Broker session.Broker `kong:"-" json:"-"`
+	// BrokerCPU, if set, tells how much processor time the broker has used so far.
+	BrokerCPU func() time.Duration `kong:"-" json:"-"`
+
+	Destination string        `json:"destination" default:"/queue/baton.perf" help:"Where to send. Under /topic/, every consumer gets every message."`
+	Producers   int           `json:"producers" default:"8" help:"Sending connections. With 0, consume what an earlier run stored."`
+	Consumers   int           `json:"consumers" default:"2" help:"Receiving connections. With 0, the messages stay stored."`
+	Size        int           `json:"size" default:"128" help:"Bytes in each body."`
+	Persistent  bool          `json:"persistent" default:"true" negatable:"" help:"Send persistent messages."`
+	Outstanding int           `json:"outstanding" default:"1" help:"Receipts that each producer may be waiting for. With 0, ask for none."`
+	Transaction int           `json:"transaction" help:"Send in transactions of this many messages, with a receipt for each commit." placeholder:"N"`
+	Ack         string        `json:"ack" default:"client-individual" enum:"client-individual,client,auto" help:"Acknowledgement mode: ${enum}."`
+	Prefetch    int           `json:"prefetch" default:"1000" help:"Unacknowledged messages that each consumer may hold."`
+	Rate        int           `json:"rate" help:"Messages a second from all producers together, instead of as many as possible." placeholder:"N"`
+	Messages    int64         `json:"messages" help:"Time this many messages from first to last, instead of a duration." placeholder:"N"`
+	Backlog     bool          `json:"backlog" help:"Store all the --messages first, then time draining them."`
+	WarmUp      time.Duration `json:"warm_up_ns" default:"2s" help:"Load before measuring."`
+	Duration    time.Duration `json:"duration_ns" default:"10s" help:"How long to measure."`
+	Timeout     time.Duration `json:"-" default:"30s" help:"Give up on a broker that makes no progress for this long."`
+}
+
+func (o *Options) isTopic() bool { return strings.HasPrefix(o.Destination, "/topic/") }
+
+// copies is how many times each message should be delivered.
+func (o *Options) copies() int64 {
+	if o.isTopic() {
+		return int64(o.Consumers)
+	}
+	return int64(min(o.Consumers, 1))
+}
+
+func (o *Options) check() error {
+	switch {
+	case min(o.Producers, o.Consumers, o.Transaction, o.Rate, o.Outstanding) < 0 || o.Messages < 0 || o.WarmUp < 0:
+		return errors.New("counts and times cannot be negative")
+	case o.Producers+o.Consumers == 0:
+		return errors.New("there must be a producer or a consumer")
+	case o.Size < stampSize || o.Size > stomp.DefaultMaxBody:
+		return fmt.Errorf("--size must be from %d, the room for a message's number and time, to %d", stampSize, stomp.DefaultMaxBody)
+	case o.Outstanding > maxOutstanding:
+		return fmt.Errorf("--outstanding can be at most %d; 0 sends with no receipts at all", maxOutstanding)
+	case o.Prefetch < 1 || o.Timeout <= 0 || o.Messages == 0 && o.Duration <= 0:
+		return errors.New("--prefetch, --duration and --timeout must be above 0")
+	case o.Backlog && (o.Messages == 0 || o.isTopic() || o.Producers == 0 || o.Consumers == 0):
+		return errors.New("--backlog needs --messages, a queue, producers and consumers")
+	}
+	return nil
+}
