@@ -12,7 +12,7 @@ import (
 )
 
 // ActiveMQVersion is the current release, which CurrentActiveMQ fetches.
-const ActiveMQVersion = "6.4.1"
+const ActiveMQVersion = "6.3.1"
 
 // waitingLine matches what either broker logs as a slave, under any locker.
 var waitingLine = regexp.MustCompile(`(?i)slave|Attempting to acquire the exclusive lock|failed to acquire lease`)
@@ -96,7 +96,10 @@ func DebianActiveMQ(t testing.TB) string {
 // CurrentActiveMQ returns the classpath of ActiveMQVersion, broker and client (jakarta.jms).
 func CurrentActiveMQ(t testing.TB) string {
 	t.Helper()
-	artifacts := []string{"org.slf4j:slf4j-simple:2.0.17", "org.postgresql:postgresql:42.7.7", "org.apache.commons:commons-dbcp2:2.13.0"}
+	artifacts := []string{
+		"org.springframework:spring-context:7.0.8", "org.slf4j:slf4j-simple:2.0.17",
+		"org.postgresql:postgresql:42.7.7", "org.apache.commons:commons-dbcp2:2.13.0",
+	}
 	for _, module := range []string{"console", "spring", "kahadb-store", "jdbc-store", "stomp"} {
 		artifacts = append(artifacts, "org.apache.activemq:activemq-"+module+":"+ActiveMQVersion)
 	}
