@@ -13,6 +13,9 @@ var ErrLost = errors.New("the master lock is lost")
 // ErrLocked is wrapped by the error of Acquire when the lock is taken and failIfLocked is set.
 var ErrLocked = errors.New("another broker holds the master lock, and failIfLocked is set")
 
+// ErrRefused is wrapped by an error of a Coordinator that trying again cannot cure.
+var ErrRefused = errors.New("the lock cannot be used")
+
 // ErrConflict is the result of a Swap that came second.
 var ErrConflict = errors.New("the group's record has changed")
 
