@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"unicode/utf8"
 )
 
-// MaxInflated is the most that Baton inflates a compressed body to. A larger one still passes
-// between OpenWire clients, which get it as it was sent.
-const MaxInflated = 128 << 20
+// MaxInflated is the most that a compressed body may inflate to.
+const MaxInflated = 256 << 20
 
 // The body of a Text message is
 //
@@ -63,38 +63,60 @@ func (m *Message) Content() ([]byte, error) {
 	if !m.Compressed || len(m.Body) == 0 {
 		return m.Body, nil
 	}
-	content, err := m.inflate()
+	// The first pass finds the size, so that nothing is allocated for a body that is refused.
+	size, err := m.inflate(io.Discard)
 	if err != nil {
-		return nil, fmt.Errorf("compressed body: %w", err)
+		return nil, err
 	}
-	return content, nil
+	content := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = m.inflate(content)
+	return content.Bytes(), err
 }
 
-var errInflatedSize = fmt.Errorf("it inflates to more than %d bytes", MaxInflated)
+// Validate reports whether the properties are well formed, and a compressed body inflates to no
+// more than MaxInflated. It takes little memory, whatever the message claims.
+func (m *Message) Validate() error {
+	if m.Compressed && len(m.Body) > 0 {
+		if _, err := m.inflate(io.Discard); err != nil {
+			return err
+		}
+	}
+	return m.Properties.Validate()
+}
 
-// inflate goes through the body twice, so that it allocates nothing for a body that it refuses.
-func (m *Message) inflate() ([]byte, error) {
-	deflated, stated := m.Body, -1
-	if m.Kind == Bytes { // only this kind states its length, ahead of the zlib stream
-		deflated, stated = m.Body[min(4, len(m.Body)):], count(m.Body)
+var errInflatedSize = fmt.Errorf("a compressed body inflates to more than %d bytes", MaxInflated)
+
+// inflaters holds zlib readers, each of which takes 40 KB.
+var inflaters sync.Pool
+
+func (m *Message) inflate(to io.Writer) (size int64, err error) {
+	deflated, limit := m.Body, int64(MaxInflated+1)
+	// Only a Bytes body states its length, ahead of the zlib stream. The stream may hold more than
+	// that, because the Java client compresses the whole of its buffer.
+	stated := m.Kind == Bytes && len(deflated) >= 4
+	if stated {
+		if limit, deflated = int64(binary.BigEndian.Uint32(deflated)), deflated[4:]; limit > MaxInflated {
+			return 0, errInflatedSize
+		}
 	}
-	reader, err := zlib.NewReader(bytes.NewReader(deflated))
-	if err != nil {
-		return nil, err
+	reader, reused := inflaters.Get().(io.ReadCloser)
+	if reused {
+		err = reader.(zlib.Resetter).Reset(bytes.NewReader(deflated), nil)
+	} else {
+		reader, err = zlib.NewReader(bytes.NewReader(deflated))
 	}
-	size, err := io.Copy(io.Discard, io.LimitReader(reader, MaxInflated+1))
+	if err == nil {
+		size, err = io.Copy(to, io.LimitReader(reader, limit))
+		inflaters.Put(reader)
+	}
 	switch {
 	case err != nil:
-		return nil, err
+		// Not wrapped: an unexpected EOF here is no end of a connection.
+		return 0, errors.New("a compressed body is damaged: " + err.Error())
 	case size > MaxInflated:
-		return nil, errInflatedSize
-	case stated >= 0 && int64(stated) != size:
-		return nil, errors.New("it does not inflate to its stated length")
+		return 0, errInflatedSize
+	case stated && size < limit:
+		return 0, fmt.Errorf("a compressed body inflates to %d bytes but states %d", size, limit)
 	}
-	if err := reader.(zlib.Resetter).Reset(bytes.NewReader(deflated), nil); err != nil {
-		return nil, err
-	}
-	content := make([]byte, size)
-	_, err = io.ReadFull(reader, content)
-	return content, err
+	return size, nil
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"math"
+	"reflect"
 	"slices"
 )
 
@@ -52,6 +54,26 @@ func (e Entry) Text() (text []byte, ok bool) {
 		return FromModified(e.value[5:]), true
 	}
 	return nil, false
+}
+
+// Number returns the value if it is a number, without allocating: an integer for the kinds Int8 to
+// Int64, or a floating one for Float32 and Float64. For anything else the kind is Invalid.
+func (e Entry) Number() (kind reflect.Kind, integer int64, floating float64) {
+	switch content := e.value[1:]; e.value[0] {
+	case tagByte:
+		return reflect.Int8, int64(int8(content[0])), 0
+	case tagShort:
+		return reflect.Int16, int64(int16(binary.BigEndian.Uint16(content))), 0
+	case tagInt:
+		return reflect.Int32, int64(int32(binary.BigEndian.Uint32(content))), 0
+	case tagLong:
+		return reflect.Int64, int64(binary.BigEndian.Uint64(content)), 0
+	case tagFloat:
+		return reflect.Float32, 0, float64(math.Float32frombits(binary.BigEndian.Uint32(content)))
+	case tagDouble:
+		return reflect.Float64, 0, math.Float64frombits(binary.BigEndian.Uint64(content))
+	}
+	return reflect.Invalid, 0, 0
 }
 
 // cutEntry splits the first entry from marshalled entries.

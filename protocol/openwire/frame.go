@@ -1,13 +1,14 @@
 package openwire
 
 import (
-	"bufio"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
+
+	"baton/internal/inbuf"
 )
 
 const sizePrefix = 4
@@ -106,8 +107,8 @@ func (e *Encoder) Append(dst []byte, command Command) []byte {
 const (
 	// maxGreeting is far above the few hundred bytes that a WireFormatInfo takes.
 	maxGreeting = 8 << 10
-	// firstAllocation is the most that a frame's size alone can make a Decoder allocate.
-	firstAllocation = 256 << 10
+	// largeFrame is the size from which a frame is read into memory of its own, which its body then shares.
+	largeFrame = 16 << 10
 	// connectionNames is the size of a connection's table of names, a power of two.
 	connectionNames = 32
 )
@@ -117,12 +118,12 @@ type Decoder struct {
 	// MaxFrameSize is the largest frame that Read accepts; 0 is no limit. It starts as the format's.
 	MaxFrameSize int64
 
-	source *bufio.Reader
+	source *inbuf.Reader
 	coder  coder
 }
 
 // NewDecoder returns a Decoder for an agreed format.
-func NewDecoder(source *bufio.Reader, format Format) *Decoder {
+func NewDecoder(source *inbuf.Reader, format Format) *Decoder {
 	d := &Decoder{MaxFrameSize: format.MaxFrameSize, source: source}
 	d.coder.reading, d.coder.names = true, make([]string, connectionNames)
 	d.coder.setFormat(format)
@@ -130,7 +131,7 @@ func NewDecoder(source *bufio.Reader, format Format) *Decoder {
 }
 
 // Greet exchanges greetings, as either end of a connection, and returns the format agreed on.
-func Greet(source *bufio.Reader, peer io.Writer, wanted Format) (Format, error) {
+func Greet(source *inbuf.Reader, peer io.Writer, wanted Format) (Format, error) {
 	if _, err := peer.Write(NewEncoder(Format{}).Append(nil, wanted.Info())); err != nil {
 		return Format{}, err
 	}
@@ -145,8 +146,8 @@ func Greet(source *bufio.Reader, peer io.Writer, wanted Format) (Format, error) 
 	return wanted.Negotiate(info)
 }
 
-// Read returns the next command, which is the caller's to keep. It returns io.EOF only between
-// frames. After any error the connection is of no further use.
+// Read returns the next command, which is the caller's to keep. After an error the connection is
+// of no further use.
 func (d *Decoder) Read() (Command, error) {
 	for {
 		frame, err := d.readFrame()
@@ -169,43 +170,18 @@ func (d *Decoder) Read() (Command, error) {
 
 func (d *Decoder) readFrame() ([]byte, error) {
 	prefix, err := d.source.Peek(sizePrefix)
-	if len(prefix) == 0 {
+	if err != nil {
 		return nil, err
-	} else if err != nil {
-		return nil, cutShort(err)
 	}
 	size := int(int32(binary.BigEndian.Uint32(prefix)))
 	if limit := lower(d.MaxFrameSize, math.MaxInt32); size <= 0 || int64(size) > limit {
 		return nil, fmt.Errorf("%w: its size is %d, and the limit is %d", ErrMalformed, size, limit)
 	}
-	_, _ = d.source.Discard(sizePrefix) // cannot fail after Peek
-	if d.coder.borrowed = size <= d.source.Size(); !d.coder.borrowed {
-		return d.readLarge(size)
+	d.source.Discard(sizePrefix)
+	if d.coder.borrowed = size < largeFrame; !d.coder.borrowed {
+		return d.source.Take(size)
 	}
 	frame, err := d.source.Peek(size)
-	if err != nil {
-		return nil, cutShort(err)
-	}
-	_, _ = d.source.Discard(size)
-	return frame, nil
-}
-
-// readLarge gives a frame memory of its own, in steps, so that a peer has to send what it announces.
-func (d *Decoder) readLarge(size int) ([]byte, error) {
-	var frame []byte
-	for len(frame) < size {
-		grown := make([]byte, min(size, max(firstAllocation, 4*len(frame))))
-		if _, err := io.ReadFull(d.source, grown[copy(grown, frame):]); err != nil {
-			return nil, cutShort(err)
-		}
-		frame = grown
-	}
-	return frame, nil
-}
-
-func cutShort(err error) error {
-	if errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
+	d.source.Discard(len(frame))
+	return frame, err
 }
