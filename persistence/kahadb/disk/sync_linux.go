@@ -1,0 +1,20 @@
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"syscall"
+)
+
+// Sync skips the modification time, which would cost a second write for every batch.
+func (f osFile) Sync() error {
+	for {
+		err := syscall.Fdatasync(int(f.Fd()))
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, syscall.EINTR) {
+			return &fs.PathError{Op: "sync", Path: f.Name(), Err: err}
+		}
+	}
+}
