@@ -14,21 +14,32 @@ var (
 
 // Tenure is the Term that lockers build on. It ends once: by Lose, by Release or at its deadline.
 type Tenure struct {
-	epoch   uint64
-	waited  bool
-	done    chan struct{}
-	release func() error
+	epoch  uint64
+	waited bool
+	done   chan struct{}
+	parts  []Term
 
 	mutex    sync.Mutex
+	release  func() error
 	err      error
 	deadline time.Time
 	timer    *time.Timer // nil without a deadline
 }
 
 // NewTenure starts a term with no deadline. Release closes Done and then calls release, once,
-// even if the term was lost before.
-func NewTenure(epoch uint64, waited bool, release func() error) *Tenure {
-	return &Tenure{epoch: epoch, waited: waited, done: make(chan struct{}), release: release}
+// even if the term was lost before. A term that rests on others, its parts, is lost when one of them is.
+func NewTenure(epoch uint64, waited bool, release func() error, parts ...Term) *Tenure {
+	t := &Tenure{epoch: epoch, waited: waited, done: make(chan struct{}), parts: parts, release: release}
+	for _, part := range parts {
+		go func() {
+			select {
+			case <-part.Done():
+				t.Lose(part.Check())
+			case <-t.done:
+			}
+		}()
+	}
+	return t
 }
 
 // Epoch implements Term.
@@ -43,6 +54,11 @@ func (t *Tenure) Done() <-chan struct{} { return t.done }
 // Check implements Term. It reads the clock itself, because a process that wakes from a freeze
 // may get here before its timers fire.
 func (t *Tenure) Check() error {
+	for _, part := range t.parts {
+		if err := part.Check(); err != nil {
+			t.Lose(err)
+		}
+	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.expire()
@@ -69,17 +85,6 @@ func (t *Tenure) Lose(cause error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.end(cause)
-}
-
-// Follow makes the term end when other does.
-func (t *Tenure) Follow(other Term) {
-	go func() {
-		select {
-		case <-other.Done():
-			t.Lose(other.Check())
-		case <-t.done:
-		}
-	}()
 }
 
 // Release implements Term.

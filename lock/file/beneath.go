@@ -35,7 +35,8 @@ func (b *beneath) Acquire(ctx context.Context) (lock.Term, error) {
 		held, err := b.file.acquire(during, elected.Epoch())
 		stop()
 		if err == nil {
-			return join(elected, held, waited), nil
+			release := func() error { return errors.Join(held.Release(), elected.Release()) }
+			return lock.NewTenure(elected.Epoch(), waited || elected.Waited() || held.Waited(), release, elected, held), nil
 		}
 		_ = elected.Release()
 		if ctx.Err() != nil || !errors.Is(err, context.Canceled) {
@@ -87,26 +88,4 @@ func probe(path string) (elected uint64, taken bool, err error) {
 	}
 	taken, err = handle.taken()
 	return found.Elected, taken, err
-}
-
-// joined is a term that lasts while both of its locks do.
-type joined struct {
-	*lock.Tenure
-	elected, held lock.Term
-}
-
-func join(elected, held lock.Term, waited bool) *joined {
-	release := func() error { return errors.Join(held.Release(), elected.Release()) }
-	both := lock.NewTenure(elected.Epoch(), waited || elected.Waited() || held.Waited(), release)
-	both.Follow(elected)
-	both.Follow(held)
-	return &joined{Tenure: both, elected: elected, held: held}
-}
-
-// Check implements lock.Term.
-func (j *joined) Check() error {
-	if err := errors.Join(j.elected.Check(), j.held.Check()); err != nil {
-		j.Lose(err)
-	}
-	return j.Tenure.Check()
 }

@@ -23,10 +23,11 @@ func TestBeneathContract(t *testing.T) {
 func TestFreedFileLockEvictsTheMaster(t *testing.T) {
 	t.Parallel()
 	options, elector := optionsIn(t.TempDir()), new(locktest.Memory)
-	master := locktest.Start(t, Beneath(elector, options)).Wins(t).(*joined)
+	held, err := New(options).acquire(t.Context(), locktest.Start(t, elector).Wins(t).Epoch())
+	must(t, err)
 	slave := locktest.Start(t, Beneath(elector, options))
 	slave.Waits(t)
-	must(t, master.held.Release()) // All that the death of a process does at once.
+	must(t, held.Release()) // All that the death of a process does at once.
 	slave.Wins(t)
 }
 
