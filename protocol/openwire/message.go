@@ -83,6 +83,7 @@ func (v *Message) fields(c *coder) {
 	}
 
 	m.ID, m.BrokerSequence, found.TextID = id.ID, id.BrokerSequence, id.Text
+	m.Priority = uint8(min(max(int8(m.Priority), 0), message.Priorities-1)) // as Java does
 	if producer != id.Producer {
 		found.Producer = producer
 	}

@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"bytes"
+	"errors"
 	"reflect"
 	"testing"
 
@@ -27,6 +28,30 @@ func TestStoredMessageKeepsEverythingAndSharesItsBytes(t *testing.T) {
 	data[bytes.Index(data, []byte("xxx"))] = 'y'
 	if bytes.Equal(got.Body, want.Body) {
 		t.Error("the body was copied")
+	}
+}
+
+func TestDamagedStoredMessageIsRefused(t *testing.T) {
+	data := AppendMessage(nil, typicalMessage())
+	for size := range len(data) {
+		if _, err := ParseMessage(data[:size]); !errors.Is(err, ErrMalformed) {
+			t.Fatalf("the first %d bytes gave %v", size, err)
+		}
+	}
+	if _, err := ParseStored[MessageAck](data, StoreVersion); !errors.Is(err, ErrMalformed) {
+		t.Errorf("a message read as an acknowledgement gave %v", err)
+	}
+	if _, err := ParseMessage(AppendStored(nil, &MessageAck{}, StoreVersion)); !errors.Is(err, ErrMalformed) {
+		t.Errorf("an acknowledgement read as a message gave %v", err)
+	}
+}
+
+func TestOtherCommandsAreStoredInEveryVersion(t *testing.T) {
+	for version := MinVersion; version <= MaxVersion; version++ {
+		want := &SubscriptionInfo{ClientID: "c", SubscriptionName: "s", Destination: message.NewTopic("t"), NoLocal: version >= 11}
+		if got, err := ParseStored[SubscriptionInfo](AppendStored(nil, want, version), version); err != nil || *got != *want {
+			t.Errorf("version %d: got %+v, %v", version, got, err)
+		}
 	}
 }
 
