@@ -3,6 +3,9 @@
 package stomp
 
 import (
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"baton/protocol/stomp"
@@ -26,4 +29,23 @@ type HeartBeat struct{ Send, Receive time.Duration }
 // DefaultOptions returns the settings of a connector whose URI has no options.
 func DefaultOptions() Options {
 	return Options{PersistentByDefault: true, GraceMultiplier: 1, MaxDataLength: stomp.DefaultMaxBody}
+}
+
+// The intervals of heart-beats are kept within these bounds, in milliseconds.
+const shortestBeat, longestBeat = 10, 1 << 31
+
+// ParseHeartBeat reads two intervals in milliseconds, such as "10000,10000".
+func ParseHeartBeat(text string) (HeartBeat, error) {
+	var intervals [2]time.Duration
+	send, receive, _ := strings.Cut(text, ",")
+	for i, part := range []string{send, receive} {
+		milliseconds, err := strconv.ParseInt(strings.TrimSpace(part), 10, 64)
+		if err != nil {
+			return HeartBeat{}, fmt.Errorf("invalid heart-beat %.40q: expected two numbers of milliseconds, such as 10000,10000", text)
+		}
+		if milliseconds > 0 {
+			intervals[i] = time.Duration(min(max(milliseconds, shortestBeat), longestBeat)) * time.Millisecond
+		}
+	}
+	return HeartBeat{Send: intervals[0], Receive: intervals[1]}, nil
 }
