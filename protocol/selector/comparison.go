@@ -28,6 +28,9 @@ func (p *parser) equal(left, right expression) expression {
 			p.failAt(operand.offset, "nothing equals NULL; write IS NULL or IS NOT NULL")
 		}
 	}
+	if left.literal != nil && right.literal != nil && left.condition && !right.condition {
+		p.failAt(right.offset, "a boolean can only equal a boolean")
+	}
 	first, second, convertStrings := left.evaluate, right.evaluate, p.convertStrings
 	return p.deriveCondition(func(s subject) value { return equals(first(s), second(s), convertStrings) }, left, right)
 }

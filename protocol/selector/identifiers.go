@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"reflect"
 	"strings"
 	"unsafe"
 
@@ -85,6 +86,13 @@ func property(properties message.Properties, name string) value {
 		// A message never changes, and the string does not outlive the evaluation.
 		return text(unsafe.String(unsafe.SliceData(content), len(content)))
 	}
+	switch number, whole, fraction := entry.Number(); number {
+	case reflect.Invalid:
+	case reflect.Float32, reflect.Float64:
+		return floating(numberKinds[number], fraction)
+	default:
+		return integer(numberKinds[number], whole)
+	}
 	switch v := entry.Value().(type) {
 	case nil:
 		return null
@@ -92,18 +100,11 @@ func property(properties message.Properties, name string) value {
 		return boolean(v)
 	case message.Char:
 		return integer(kindChar, int64(v))
-	case int8:
-		return integer(kindByte, int64(v))
-	case int16:
-		return integer(kindShort, int64(v))
-	case int32:
-		return integer(kindInt, int64(v))
-	case int64:
-		return integer(kindLong, v)
-	case float32:
-		return floating(kindFloat, float64(v))
-	case float64:
-		return floating(kindDouble, v)
 	}
 	return value{kind: kindOpaque}
+}
+
+var numberKinds = [...]kind{
+	reflect.Int8: kindByte, reflect.Int16: kindShort, reflect.Int32: kindInt, reflect.Int64: kindLong,
+	reflect.Float32: kindFloat, reflect.Float64: kindDouble,
 }
