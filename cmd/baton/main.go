@@ -19,6 +19,7 @@ type commandLine struct {
 	LogLevel  string `help:"Least severe level to log: ${enum}." enum:"debug,info,warn,error" default:"info" env:"BATON_LOG_LEVEL"`
 	LogFormat string `help:"Form of log lines: ${enum}." enum:"text,json" default:"text" env:"BATON_LOG_FORMAT"`
 
+	Drill   drillCommand   `cmd:"" help:"Prove a failover: fault a throw-away group under load, and count what is lost."`
 	Perf    perfCommand    `cmd:"" help:"Load any STOMP broker, and print throughput and latency."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

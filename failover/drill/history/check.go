@@ -43,13 +43,15 @@ type Finding struct {
 	Detail string        `json:"detail"`
 }
 
-// Check examines a history whose queues have been drained, and returns its findings in order of time.
-func (h *History) Check() []Finding {
+// Check returns the findings in order of time. It can find losses only if the queues were drained.
+func (h *History) Check(drained bool) []Finding {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	c := checker{History: h, delivered: map[Message]*Connection{}}
 	c.checkDeliveries()
-	c.checkLosses()
+	if drained {
+		c.checkLosses()
+	}
 	c.checkTerms()
 	slices.SortStableFunc(c.findings, func(a, b Finding) int { return cmp.Compare(a.At, b.At) })
 	return c.findings

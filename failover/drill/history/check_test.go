@@ -46,7 +46,7 @@ func play(h *History, script []string) {
 func kinds(asynchronous bool, script []string) (found []Kind) {
 	h := New(asynchronous)
 	play(h, script)
-	for _, finding := range h.Check() {
+	for _, finding := range h.Check(true) {
 		found = append(found, finding.Kind)
 	}
 	return found

@@ -39,8 +39,9 @@ type Session struct {
 	reader *stomp.Reader
 }
 
-// Open connects and logs in within the timeout. The connection closes when ctx ends.
-func Open(ctx context.Context, broker Broker, timeout time.Duration) (*Session, error) {
+// Open connects and logs in within the timeout, adding any headers to CONNECT. The connection
+// closes when ctx ends.
+func Open(ctx context.Context, broker Broker, timeout time.Duration, headers ...string) (*Session, error) {
 	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", broker.Address)
 	if err != nil {
 		return nil, err
@@ -51,7 +52,7 @@ func Open(ctx context.Context, broker Broker, timeout time.Duration) (*Session, 
 	s := &Session{Conn: bound{conn, context.AfterFunc(ctx, func() { conn.Close() })}}
 	s.reader = stomp.NewReader(inbuf.New((*source)(s)))
 	s.reader.Version = stomp.V12
-	headers := []string{"accept-version", "1.2", "host", broker.VirtualHost, "heart-beat", "0,0"}
+	headers = append([]string{"accept-version", "1.2", "host", broker.VirtualHost, "heart-beat", "0,0"}, headers...)
 	if broker.User != "" {
 		headers = append(headers, "login", broker.User, "passcode", broker.Password)
 	}
