@@ -16,9 +16,6 @@ type Decoder struct {
 // Fail marks the value as malformed.
 func (d *Decoder) Fail() { d.data, d.failed = nil, true }
 
-// More reports whether bytes are left.
-func (d *Decoder) More() bool { return len(d.data) > 0 }
-
 // Bytes returns the next n bytes without copying them.
 func (d *Decoder) Bytes(n int) []byte {
 	if n < 0 || n > len(d.data) {

@@ -1,0 +1,204 @@
+// Package takeover turns a KahaDB directory that ActiveMQ wrote last into one whose journal alone
+// tells its state, which both brokers can then open without an index.
+//
+// ActiveMQ's clean-up trusts its index, so a replay of what it leaves can lose messages, bring
+// them back or reorder them. Copying every message to the end of the journal cures that, but costs
+// as much time and space as the backlog. So each destination in the index is compared with what a
+// replay makes of it, and only those that differ are written again, in a patch.
+//
+// After each step, either broker finds the true state:
+//
+//  1. Torn ends of files are cut off, which both brokers would have ignored.
+//  2. The patch is written under temporary names, which both ignore.
+//  3. Its files are renamed, the first one last. Without the first, the others repeat what is true
+//     already: adds of live messages do nothing. The first removes the destinations, and so makes
+//     those adds count. ActiveMQ's index stays valid, since it replays the patch like any file.
+//  4. The index is moved aside. From here on the journal is the state.
+//  5. What was only there for the index is deleted.
+package takeover
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/hashicorp/go-hclog"
+
+	"baton/persistence/kahadb/disk"
+	"baton/persistence/kahadb/journal"
+	"baton/persistence/kahadb/replay"
+	"baton/protocol/openwire"
+)
+
+const (
+	indexFile = replay.IndexName + ".data"
+	// leavingFile is the index between steps 4 and 5, and asideFile after them. Nothing reads it.
+	leavingFile = indexFile + ".leaving"
+	asideFile   = indexFile + ".activemq"
+)
+
+// Options describes the directory to take over.
+type Options struct {
+	Directory string
+	// IndexDirectory holds ActiveMQ's index, if Directory does not.
+	IndexDirectory string
+	// MaxFileLength is the size at which the patch starts a new file.
+	MaxFileLength int64
+	Logger        hclog.Logger
+	// Check fails if the lock is lost. It is called before every change to the directory.
+	Check func() error
+}
+
+func (o *Options) indexDirectory() string { return cmp.Or(o.IndexDirectory, o.Directory) }
+
+func exists(path ...string) bool {
+	_, err := os.Lstat(filepath.Join(path...))
+	return !errors.Is(err, os.ErrNotExist)
+}
+
+// Pending reports whether ActiveMQ wrote last, given the directory of its index.
+func Pending(indexDirectory string) bool {
+	return exists(indexDirectory, indexFile) || exists(indexDirectory, leavingFile)
+}
+
+// Members returns the directories of the stores in an mKahaDB directory, and none for any other.
+func Members(directory string) []string {
+	if !exists(directory, "txStore") {
+		return nil
+	}
+	entries, _ := os.ReadDir(directory) // whoever opens the directory reports an error
+	var members []string
+	for _, entry := range entries {
+		if exists(directory, entry.Name(), indexFile) && entry.IsDir() {
+			members = append(members, filepath.Join(directory, entry.Name()))
+		}
+	}
+	return members
+}
+
+// Check refuses the kinds of store that cannot be taken over in place. It reads one page.
+func Check(options Options) error {
+	remedy := fmt.Sprintf("stop ActiveMQ, run `baton store copy %s NEW_DIRECTORY`, and use <kahaDB directory=\"NEW_DIRECTORY\"/>", options.Directory)
+	if len(Members(options.Directory)) > 0 {
+		return fmt.Errorf("%s is an mKahaDB store: to merge its journals, %s", options.Directory, remedy)
+	}
+	index, err := replay.OpenIndex(options.indexDirectory())
+	if err != nil {
+		return advise(options, err)
+	}
+	defer index.Close()
+	// No crash may leave an index of one version beside messages of another, so there is no
+	// converting in place. Version 12 stores the same bytes as 11.
+	if index != nil && (index.OpenWireVersion < openwire.StoreVersion || index.OpenWireVersion > openwire.MaxVersion) {
+		return fmt.Errorf("%s holds messages in OpenWire version %d, and Baton stores version %d: to convert them, %s",
+			options.Directory, index.OpenWireVersion, openwire.StoreVersion, remedy)
+	}
+	return nil
+}
+
+// Run takes the directory over if ActiveMQ wrote last. The caller holds the lock. If Run refuses the
+// store, it has changed nothing.
+func Run(options Options) error {
+	if err := Check(options); err != nil {
+		return err
+	}
+	if exists(options.indexDirectory(), indexFile) {
+		if err := takeOver(options); err != nil {
+			return fmt.Errorf("cannot take over from ActiveMQ: %w", err)
+		}
+	}
+	if exists(options.indexDirectory(), leavingFile) {
+		return tidy(options)
+	}
+	return nil
+}
+
+func takeOver(options Options) error {
+	started := time.Now()
+	options.Logger.Info("ActiveMQ wrote this store last; reading its index", "directory", options.Directory)
+	store, err := replay.Open(options.Directory, options.indexDirectory(), nil)
+	if err != nil {
+		return advise(options, err)
+	}
+	defer store.Close()
+	plan, err := NewPlan(options, store)
+	if err != nil {
+		return err
+	}
+	if err := CutTornEnds(options, store.Journal); err != nil {
+		return err
+	}
+	if err := plan.write(); err != nil {
+		return err
+	}
+	if err := rename(options, disk.OS(options.indexDirectory()), indexFile, leavingFile); err != nil {
+		return err
+	}
+	options.Logger.Info("took the store over from ActiveMQ", "rewritten_destinations", len(plan.Restated),
+		"written", humanize.IBytes(uint64(plan.Bytes)), "took", time.Since(started).Round(time.Millisecond))
+	return nil
+}
+
+// CutTornEnds makes files end cleanly: ActiveMQ forgives a torn batch only in the highest one.
+func CutTornEnds(options Options, j *replay.Journal) error {
+	for _, file := range j.Files {
+		if !file.Broken {
+			continue
+		}
+		if err := options.Check(); err != nil {
+			return err
+		}
+		options.Logger.Warn("cutting off a write that ActiveMQ did not finish", "file", journal.FileName(file.Number), "offset", file.End)
+		appender, err := journal.Resume(disk.OS(options.Directory), file.Number, file.End)
+		if err != nil {
+			return err
+		}
+		if err := appender.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tidy deletes the rest of the index, and the compacted files that a replay skips: it would stop
+// skipping one when Baton deletes its source.
+func tidy(options Options) error {
+	dir, indexDir := disk.OS(options.Directory), disk.OS(options.indexDirectory())
+	skipped, err := replay.SkippedFiles(options.Directory)
+	if err != nil {
+		return err
+	}
+	if err := discard(options, dir, skipped...); err != nil {
+		return err
+	}
+	if err := discard(options, indexDir, replay.IndexName+".redo", replay.IndexName+".free"); err != nil {
+		return err
+	}
+	return rename(options, indexDir, leavingFile, asideFile)
+}
+
+func discard(options Options, dir disk.Dir, names ...string) error {
+	for _, name := range names {
+		if err := options.Check(); err != nil {
+			return err
+		}
+		if err := disk.Discard(dir, name); err != nil {
+			return err
+		}
+	}
+	return dir.Sync()
+}
+
+func rename(options Options, dir disk.Dir, from, to string) error {
+	if err := options.Check(); err != nil {
+		return err
+	}
+	if err := dir.Rename(from, to); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
