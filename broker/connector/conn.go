@@ -32,7 +32,10 @@ type Conn struct {
 	readTimeout  time.Duration
 	flush        func()
 	readAt       int64
-	dropped      atomic.Pointer[error]
+
+	dropped atomic.Pointer[error]
+	// abort, while Run is running, frees a reader that the broker is holding back.
+	abort atomic.Pointer[func()]
 }
 
 // NewConn wraps a socket whose peer has loginTimeout until Run starts. Listen calls it for the
@@ -67,6 +70,13 @@ func (c *Conn) read(p []byte) (int, error) {
 	return n, err
 }
 
+// SetReadTimeout ends the time limit for logging in, and sets the silence after which the peer is
+// dropped; 0 is none.
+func (c *Conn) SetReadTimeout(timeout time.Duration) {
+	_ = c.socket.SetDeadline(time.Time{})
+	c.loginTimeout, c.readTimeout = 0, timeout
+}
+
 // Now returns the epoch millisecond at which the latest input arrived. It reads the clock once per
 // read of the socket.
 func (c *Conn) Now() int64 {
@@ -83,6 +93,9 @@ func (c *Conn) Write(frame []byte) (int, error) { return c.stream.Write(frame) }
 func (c *Conn) Drop(cause error) {
 	c.dropped.CompareAndSwap(nil, &cause)
 	c.socket.Close()
+	if abort := c.abort.Load(); abort != nil {
+		go (*abort)() // the caller may be the broker itself
+	}
 }
 
 // cause returns the reason for a Drop, of which err is then only a consequence, or else err.

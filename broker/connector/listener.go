@@ -72,7 +72,7 @@ type Listener struct {
 
 	mutex  sync.Mutex
 	closed bool
-	open   map[net.Conn]struct{}
+	open   map[*Conn]struct{}
 }
 
 // Listen opens the port and serves it in the background. With several handlers, each connection
@@ -85,7 +85,7 @@ func Listen(options Options, log hclog.Logger, handlers ...Handler) (*Listener, 
 	options.LoginTimeout = cmp.Or(options.LoginTimeout, DefaultLoginTimeout)
 	l := &Listener{
 		options: options, handlers: handlers, log: log.With("connector", options.Name),
-		socket: socket, open: map[net.Conn]struct{}{},
+		socket: socket, open: map[*Conn]struct{}{},
 	}
 	l.running.Go(l.accept)
 	return l, nil
@@ -109,14 +109,13 @@ func (l *Listener) Close() error {
 	defer l.mutex.Unlock()
 	l.closed = true
 	err := l.socket.Close()
-	for socket := range l.open {
-		socket.Close()
+	for conn := range l.open {
+		conn.Drop(net.ErrClosed)
 	}
 	return err
 }
 
-// Wait returns once the handlers have ended after Close. One that the broker is holding back ends
-// only when the broker lets it go or is closed.
+// Wait returns once the handlers have ended after Close.
 func (l *Listener) Wait() { l.running.Wait() }
 
 func (l *Listener) accept() {
@@ -149,24 +148,24 @@ func (l *Listener) admit(socket net.Conn) error {
 		socket.Close()
 		return fmt.Errorf("maximumConnections (%d) is reached", limit)
 	}
-	l.open[socket] = struct{}{}
-	l.running.Go(func() { l.serve(socket) })
+	conn := NewConn(socket, l.options.Name, l.options.LoginTimeout)
+	l.open[conn] = struct{}{}
+	l.running.Go(func() { l.serve(conn) })
 	return nil
 }
 
-func (l *Listener) serve(socket net.Conn) {
-	conn := NewConn(socket, l.options.Name, l.options.LoginTimeout)
+func (l *Listener) serve(conn *Conn) {
 	err := l.handshake(conn)
 	if err == nil {
 		err = l.dispatch(conn)
 	}
 	if err = conn.cause(err); !isHangUp(err) {
-		l.log.Warn("closing a connection", "remote", socket.RemoteAddr().String(), "cause", err)
+		l.log.Warn("closing a connection", "remote", conn.socket.RemoteAddr().String(), "cause", err)
 	}
 	conn.Close()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	delete(l.open, socket)
+	delete(l.open, conn)
 }
 
 func (l *Listener) handshake(conn *Conn) error {

@@ -36,8 +36,10 @@ func (c *Conn) Client(protocol string, info *openwire.ConnectionInfo) broker.Cli
 // Run serves a peer that has logged in. It writes the session's output in the background while read
 // handles the input. When read returns, Run closes the session, writes what is left, and returns read's error.
 func (c *Conn) Run(session *broker.Connection, encoder Encoder, pulse Pulse, read func() error) error {
-	_ = c.socket.SetDeadline(time.Time{})
-	c.loginTimeout, c.readTimeout, c.flush = 0, pulse.ReadTimeout, session.Flush
+	c.SetReadTimeout(pulse.ReadTimeout)
+	abort := session.Abort
+	c.abort.Store(&abort)
+	c.flush = session.Flush
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
@@ -50,6 +52,9 @@ func (c *Conn) Run(session *broker.Connection, encoder Encoder, pulse Pulse, rea
 	session.Close()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(lingerTime))
 	<-written
+	_ = c.socket.SetWriteDeadline(time.Time{})
+	c.abort.Store(nil)
+	c.flush = func() {}
 	return err
 }
 
