@@ -40,8 +40,8 @@ type Pairing struct {
 var Pairings = []Pairing{
 	{KahaDB, File}, {KahaDB, Row}, {KahaDB, Lease}, {KahaDB, ZooKeeper},
 	{JDBC, Row}, {JDBC, Lease}, {JDBC, ZooKeeper},
-	{Replicated, ZooKeeper}, {Replicated, Lease}, {Replicated, Row},
-	{Async, ZooKeeper}, {Async, Lease}, {Async, Row},
+	{Replicated, ZooKeeper}, {Replicated, Lease},
+	{Async, ZooKeeper}, {Async, Lease},
 }
 
 func (p Pairing) replicates() bool    { return p.Store == Replicated || p.Store == Async }

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"log"
+	"math"
+	"strings"
+	"time"
+
+	"baton/failover/drill/perf"
+	"baton/test/jms"
+)
+
+// row is one workload. Its name is what --rows matches.
+type row struct {
+	name, label string
+	setup       setup
+	goal        target
+	measure     measurement
+}
+
+// measurement returns a row's figure, and the broker's microseconds of processor time for each message.
+type measurement func(ctx context.Context, d *deployment, name string, warmUp time.Duration) (figure, processor float64, err error)
+
+// rows is in order of setup, so that a broker stays warm from one to the next.
+var rows = []row{
+	{"durable-128", "Durable, 128 producers waiting for each receipt, 4 consumers", single, atLeast(4), stompRate(durable(128, 4, 128, 1))},
+	{"durable-1", "Durable, 1 producer waiting for each receipt, 1 consumer", single, atLeast(2), stompRate(durable(1, 1, 128, 1))},
+	{"durable-1k", "Durable, 1 KiB, 32 producers, 4 consumers", single, atLeast(3), stompRate(durable(32, 4, 1<<10, 1))},
+	{"pipelined", "Durable, 4 producers with 256 receipts outstanding each, 4 consumers", single, atLeast(30), stompRate(durable(4, 4, 128, 256))},
+	{"latency", "Durable, 2,000 a second: 99th percentile from send to delivery, in ms", single, atMost(0.5), latency},
+	{"transient", "`persistent:false`, no receipts, 2 producers, 2 consumers", single, atLeast(8), stompRate(transient("/queue/", 2, 2))},
+	{"topic", "Topic, `persistent:false`, 1 producer, 10 subscribers (deliveries)", single, atLeast(10), stompRate(transient("/topic/", 1, 10))},
+	{"drain", "Draining a stored backlog, 1 consumer", single, atLeast(20), stompRate(backlog())},
+	{"durable-64k", "Durable, 64 KiB, 8 producers, 2 consumers", single, atLeast(3), stompRate(durable(8, 2, 64<<10, 1))},
+	{"postgres", "PostgreSQL store, durable, 128 producers, 4 consumers", postgres, atLeast(10), stompRate(durable(128, 4, 128, 1))},
+	{"replicated", "Three replicated nodes, durable, 128 producers, against one ActiveMQ", replicated, atLeast(2), stompRate(durable(128, 4, 128, 1))},
+	{"openwire-128", "OpenWire, persistent, 128 producers, 4 consumers", openWire, atLeast(2.5), javaRate(jms.Load{Producers: 128, Consumers: 4, Persistent: true})},
+	{"openwire-transactions", "OpenWire, transactions of 100, 4 producers, 4 consumers", openWire, atLeast(4), javaRate(jms.Load{Producers: 4, Consumers: 4, Persistent: true, Transaction: 100})},
+	{"openwire-transient", "OpenWire, non-persistent, 2 producers, 2 consumers", openWire, atLeast(2), javaRate(jms.Load{Producers: 2, Consumers: 2})},
+}
+
+func durable(producers, consumers, size, outstanding int) perf.Options {
+	return perf.Options{Destination: "/queue/", Producers: producers, Consumers: consumers, Size: size, Persistent: true,
+		Outstanding: outstanding, Ack: "client-individual", Prefetch: 1000, Timeout: time.Minute}
+}
+
+func transient(kind string, producers, consumers int) perf.Options {
+	o := durable(producers, consumers, 128, 0)
+	o.Destination, o.Persistent, o.Ack = kind, false, "auto"
+	return o
+}
+
+// backlog stores in transactions, which is the quickest way for every broker.
+func backlog() perf.Options {
+	o := durable(4, 1, 128, 4)
+	o.Backlog, o.Messages, o.Transaction = true, 100_000, 100
+	return o
+}
+
+// load runs a STOMP workload on a destination with that name, and insists that all of it arrives.
+func (d *deployment) load(ctx context.Context, o perf.Options, name string, warmUp time.Duration) (*perf.Result, error) {
+	o.Destination += "bench." + name
+	o.Broker, o.BrokerCPU, o.WarmUp, o.Duration = d.stomp(), d.processorTime, warmUp, d.Duration
+	result, err := perf.Run(ctx, o)
+	if err != nil {
+		return &perf.Result{}, err
+	}
+	return result, result.Err()
+}
+
+func stompRate(o perf.Options) measurement {
+	return func(ctx context.Context, d *deployment, name string, warmUp time.Duration) (float64, float64, error) {
+		result, err := d.load(ctx, o, name, warmUp)
+		return result.Throughput, result.BrokerCPU, err
+	}
+}
+
+func latency(ctx context.Context, d *deployment, name string, warmUp time.Duration) (float64, float64, error) {
+	o := durable(8, 2, 128, 1)
+	o.Rate = 2000
+	result, err := d.load(ctx, o, name, warmUp)
+	if result.Delivery == nil {
+		return math.NaN(), math.NaN(), err
+	}
+	return result.Delivery.P99.Seconds() * 1000, result.BrokerCPU, err
+}
+
+// javaRate warms up in full each time, because each measurement starts a new Java client.
+func javaRate(load jms.Load) measurement {
+	return func(ctx context.Context, d *deployment, _ string, _ time.Duration) (float64, float64, error) {
+		load.Address, load.Size, load.WarmUp, load.Measure = d.master.openWire.Address(), 128, d.WarmUp*3/2, d.Duration
+		result, err := load.Run(ctx)
+		return result.PerSecond, math.NaN(), err
+	}
+}
+
+func (b *bench) throughput(ctx context.Context) {
+	t := b.comparison("Throughput, in messages consumed a second", "Broker CPU, µs a message")
+	for how := range setup(len(configs)) {
+		var chosen []row
+		for _, r := range rows {
+			if r.setup == how && b.Rows.MatchString(r.name) {
+				chosen = append(chosen, r)
+			}
+		}
+		if len(chosen) > 0 && ctx.Err() == nil {
+			b.measureSetup(ctx, t, how, chosen)
+		}
+	}
+}
+
+func (b *bench) measureSetup(ctx context.Context, t *table, how setup, chosen []row) {
+	deployments := make([]*deployment, len(b.brokers))
+	for i, who := range b.brokers {
+		offered, ok := who.setups[how]
+		if !ok {
+			continue
+		}
+		d, err := b.deploy(ctx, who, offered)
+		defer d.close()
+		if err == nil {
+			// A JVM needs many seconds to compile its way to full speed.
+			_, _, err = chosen[0].measure(ctx, d, "warm-up", 2*b.WarmUp)
+		}
+		if err != nil {
+			b.fail(who, configs[offered], err)
+		} else {
+			deployments[i] = d
+		}
+	}
+	for _, r := range chosen {
+		if ctx.Err() == nil {
+			b.measureRow(ctx, t, r, deployments)
+		}
+	}
+}
+
+// measureRow lets the brokers take turns, so that a drift in the machine's speed touches all alike.
+func (b *bench) measureRow(ctx context.Context, t *table, r row, deployments []*deployment) {
+	log.Print("measuring ", r.name)
+	figures, processor := make([]samples, len(deployments)), make([]samples, len(deployments))
+	for repeat, warmUp := 0, b.WarmUp; repeat < b.Repeats; repeat, warmUp = repeat+1, b.WarmUp/4 {
+		for i, d := range deployments {
+			if d == nil || len(figures[i]) < repeat {
+				continue
+			}
+			if figure, used, err := r.measure(ctx, d, r.name, warmUp); err != nil {
+				b.fail(d.broker, r.name, err)
+				figures[i], processor[i] = nil, nil
+			} else {
+				figures[i], processor[i] = append(figures[i], figure), append(processor[i], used)
+			}
+		}
+	}
+	var costs []string
+	for _, used := range processor {
+		costs = append(costs, number(used.median()))
+	}
+	t.compare(r.label, figures, r.goal, strings.Join(costs, " / "))
+}
