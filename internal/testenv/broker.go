@@ -96,6 +96,13 @@ func DebianActiveMQ(t testing.TB) string {
 // CurrentActiveMQ returns the classpath of ActiveMQVersion, broker and client (jakarta.jms).
 func CurrentActiveMQ(t testing.TB) string {
 	t.Helper()
+	classpath, err := FetchActiveMQ()
+	must(t, err)
+	return classpath
+}
+
+// FetchActiveMQ is CurrentActiveMQ for a program that is not a test.
+func FetchActiveMQ() (classpath string, err error) {
 	artifacts := []string{
 		"org.springframework:spring-context:7.0.8", "org.slf4j:slf4j-simple:2.0.17",
 		"org.postgresql:postgresql:42.7.7", "org.apache.commons:commons-dbcp2:2.13.0",
@@ -103,7 +110,7 @@ func CurrentActiveMQ(t testing.TB) string {
 	for _, module := range []string{"console", "spring", "kahadb-store", "jdbc-store", "stomp"} {
 		artifacts = append(artifacts, "org.apache.activemq:activemq-"+module+":"+ActiveMQVersion)
 	}
-	return Maven(t, artifacts...)
+	return maven(artifacts)
 }
 
 // Start runs the process, which must not be running.

@@ -83,13 +83,19 @@ const (
 // Maven returns the classpath of the artifacts, each group:artifact:version, and all they need.
 func Maven(t testing.TB, artifacts ...string) string {
 	t.Helper()
+	classpath, err := maven(artifacts)
+	must(t, err)
+	return classpath
+}
+
+func maven(artifacts []string) (classpath string, err error) {
 	dependencies := ""
 	for _, artifact := range artifacts {
 		parts := strings.Split(artifact, ":")
 		dependencies += fmt.Sprintf(pomDependency, parts[0], parts[1], parts[2])
 	}
 	var jars []string
-	must(t, inCache(fmt.Sprintf("maven/%.6x", sha256.Sum256([]byte(dependencies))), func(dir string) (err error) {
+	err = inCache(fmt.Sprintf("maven/%.6x", sha256.Sum256([]byte(dependencies))), func(dir string) (err error) {
 		if _, err := os.Stat(filepath.Join(dir, "jars")); err != nil {
 			if err := resolve(dir, dependencies); err != nil {
 				return err
@@ -97,8 +103,8 @@ func Maven(t testing.TB, artifacts ...string) string {
 		}
 		jars, err = filepath.Glob(filepath.Join(dir, "jars", "*.jar"))
 		return err
-	}))
-	return strings.Join(jars, ":")
+	})
+	return strings.Join(jars, ":"), err
 }
 
 // resolve fills dir/jars, which appears only once it is complete.
