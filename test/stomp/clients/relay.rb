@@ -1,0 +1,13 @@
+# frozen_string_literal: true
+
+# Relays a queue with the stomp gem. Arguments: FROM TO HOST:PORT HOST:PORT
+
+require 'stomp'
+
+source, target, *addresses = ARGV
+client = Stomp::Client.new("failover:(#{addresses.map { |address| "stomp://#{address}" }.join(',')})?randomize=true")
+client.subscribe(source, ack: 'client') do |message|
+  client.publish(target, message.body)
+  client.ack(message)
+end
+client.join
