@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"baton/lock"
 	"baton/lock/jdbc/postgres"
@@ -28,34 +29,19 @@ func (l *Lease) Load(ctx context.Context) (record []byte, version int64, err err
 
 // Swap implements lock.Coordinator.
 func (l *Lease) Swap(ctx context.Context, version int64, record []byte) error {
-	return l.withSpare(ctx, func(conn *pgx.Conn) error {
-		tag, err := conn.Exec(ctx, l.sql("UPDATE {own} SET RECORD = $1, VERSION = VERSION + 1 WHERE ID = 1 AND VERSION = $2"), record, version)
-		if err == nil && tag.RowsAffected() == 0 {
-			return lock.ErrConflict
-		}
+	var tag pgconn.CommandTag
+	err := l.withSpare(ctx, func(conn *pgx.Conn) (err error) {
+		tag, err = conn.Exec(ctx, l.sql("UPDATE {own} SET RECORD = $1, VERSION = VERSION + 1 WHERE ID = 1 AND VERSION = $2"), record, version)
 		return err
 	})
+	if err == nil && tag.RowsAffected() == 0 {
+		return lock.ErrConflict
+	}
+	return err
 }
 
-// withSpare lends the spare session to one caller at a time, and replaces it after a failure.
-func (l *Lease) withSpare(ctx context.Context, use func(*pgx.Conn) error) (err error) {
-	var conn *pgx.Conn
-	select {
-	case conn = <-l.spare:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if conn == nil {
-		conn, err = l.connect(ctx, "")
-	}
-	if err == nil {
-		err = use(conn)
-	}
-	if err != nil && !errors.Is(err, lock.ErrConflict) {
-		postgres.Close(conn)
-		conn = nil
-	}
-	l.spare <- conn
+func (l *Lease) withSpare(ctx context.Context, use func(*pgx.Conn) error) error {
+	err := l.spare.Use(ctx, use)
 	if postgres.Lasting(err) && !errors.Is(err, lock.ErrRefused) {
 		return fmt.Errorf("%w: %w", lock.ErrRefused, err)
 	}

@@ -30,15 +30,15 @@ type Lease struct {
 	length time.Duration
 	// released is the key of this process's last term, if Release could not clear it from the table.
 	released atomic.Int64
-	// spare holds the session for everything but Acquire, or nil, while that is not in use.
-	spare chan *pgx.Conn
+	// spare has the session for everything but Acquire.
+	spare *postgres.Pool
 }
 
 // NewLease checks the options without connecting.
 func NewLease(options Options) (*Lease, error) {
 	l, err := newLocker(options)
-	lease := &Lease{locker: l, length: cmp.Or(options.SleepInterval, defaultLease), spare: make(chan *pgx.Conn, 1)}
-	lease.spare <- nil
+	lease := &Lease{locker: l, length: cmp.Or(options.SleepInterval, defaultLease)}
+	lease.spare = postgres.NewPool(1, func(ctx context.Context) (*pgx.Conn, error) { return lease.connect(ctx, "") })
 	return lease, err
 }
 

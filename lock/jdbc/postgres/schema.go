@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-
-	"baton/lock"
 )
 
 // The classes of Baton's advisory locks. The other half of each key is the OID of a table, or 0.
@@ -60,7 +58,7 @@ func Ensure(ctx context.Context, conn *pgx.Conn, createStandard bool, relations 
 		case err != nil:
 			return err
 		case !exists && relation.Standard && !createStandard:
-			return fmt.Errorf("%w: the table %s does not exist, and createTablesOnStartup is false", lock.ErrRefused, relation.Name)
+			return Refusal("the table " + relation.Name + " does not exist, and createTablesOnStartup is false")
 		case !exists:
 			missing = append(missing, relation.Create)
 		}

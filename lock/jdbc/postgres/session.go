@@ -56,7 +56,7 @@ func (d *Database) Connect(ctx context.Context, setup string) (*pgx.Conn, error)
 	conn, err := pgx.ConnectConfig(ctx, d.config)
 	if err != nil {
 		if !d.reached.Load() && hasCode(err, badAuthorization, badPassword, noSuchDatabase) {
-			return nil, fmt.Errorf("%w: %w", lock.ErrRefused, err)
+			return nil, Refusal(err.Error())
 		}
 		return nil, err
 	}
@@ -122,3 +122,11 @@ func Explain(err error) error {
 	}
 	return err
 }
+
+// Refusal is an error that is Lasting.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// Is makes a Refusal a lock.ErrRefused.
+func (Refusal) Is(target error) bool { return target == lock.ErrRefused }
