@@ -119,7 +119,9 @@ func (k KahaDB) readOne(c *Contents, live bool) error {
 }
 
 func (k KahaDB) readFrom(r *reader, indexDirectory string) (err error) {
-	r.store, err = replay.Open(k.Directory, indexDirectory, func(j *replay.Journal) { j.Scanned = k.Progress("Reading", j.Size(), true) })
+	r.store, err = replay.Open(k.Directory, indexDirectory, func(j *replay.Journal) {
+		j.Live, j.Scanned = r.directory.Live, k.Progress("Reading", j.Size(), true)
+	})
 	if err != nil {
 		return err
 	}

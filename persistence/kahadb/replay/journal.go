@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,7 +33,7 @@ func (d Damage) Error() string {
 type File struct {
 	Number uint32
 	Size   int64
-	// End is where the last intact batch ends, and Broken says that other bytes follow it.
+	// End is where the last intact batch ends, and Broken says that a torn write follows it.
 	End    int64
 	Broken bool
 	// Compacted is set if ActiveMQ made the file from the acknowledgements of another, and Skipped
@@ -43,13 +44,15 @@ type File struct {
 
 	handle  disk.File
 	scanned bool
-	damage  []Damage // before End
+	damage  []Damage
 }
 
 // Journal is the journal files of a directory, open for reading. Opening them all at once keeps
 // them readable when a live master deletes one.
 type Journal struct {
 	Files []*File
+	// Live says that a master may be writing, so that the end of the last file proves nothing.
+	Live bool
 	// Scanned, if set, is told the size of each file when it has been scanned for the first time.
 	Scanned func(bytes int64)
 
@@ -117,12 +120,7 @@ func (j *Journal) Scan(from uint32, visit Visitor) error {
 		if file.Number < from {
 			continue
 		}
-		size := file.Size
-		if file.scanned {
-			// Every scan sees the same records, even while a live master appends.
-			file, size = new(*file), file.End
-		}
-		reader.Reset(file.handle, size, 0)
+		reader.Reset(file.handle, file.Size, 0)
 		if err := j.scanFile(file, &reader, visit); err != nil {
 			return fmt.Errorf("%s: %w", journal.FileName(file.Number), err)
 		}
@@ -135,28 +133,63 @@ func (j *Journal) Scan(from uint32, visit Visitor) error {
 }
 
 func (j *Journal) scanFile(file *File, reader *journal.Reader, visit Visitor) error {
-	file.End, file.Broken, file.damage = 0, false, nil
-	for {
+	// Every scan sees the same records, even while a live master appends.
+	end := file.Size + 1
+	if file.scanned {
+		file, end = new(*file), file.End
+	}
+	for file.End, file.damage = 0, nil; file.End < end; {
 		batch, err := reader.Next()
-		broken := errors.Is(err, journal.ErrBroken)
-		// Zeros with no end mark before them may be blocks that were lost in the middle of the file.
-		if broken || errors.Is(err, io.EOF) && !file.endsAt(reader.Offset()) {
-			file.Broken = file.Broken || broken
-			if err = reader.Resync(); err == nil {
-				continue
-			}
+		if errors.Is(err, io.EOF) || errors.Is(err, journal.ErrBroken) {
+			batch, err = j.passGap(file, reader)
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if batch.Offset > file.End {
-			file.damage = append(file.damage, Damage{file.Number, file.End, batch.Offset})
-		}
-		file.End, file.Broken = batch.End(), false
+		file.End = batch.End()
 		j.scanBatch(file, batch, visit)
 	}
+	return nil
+}
+
+// passGap judges the bytes at which a reader has stopped. It returns the next batch if they are
+// damage in the middle of the file, and otherwise io.EOF.
+func (j *Journal) passGap(file *File, reader *journal.Reader) (journal.Batch, error) {
+	tail, err := j.judge(file)
+	if err != nil || tail == journal.Clean {
+		return journal.Batch{}, cmp.Or(err, io.EOF)
+	}
+	var batch journal.Batch
+	for err == nil && batch.Data == nil {
+		if err = reader.Resync(); err == nil {
+			if batch, err = reader.Next(); errors.Is(err, journal.ErrBroken) || errors.Is(err, io.EOF) {
+				err = nil
+			}
+		}
+	}
+	// A crash can leave later batches of Baton's last write, but none of ActiveMQ's.
+	if _, stamped := batch.Stamp(); tail == journal.Torn && (err != nil || stamped) {
+		file.Broken = true
+		return journal.Batch{}, cmp.Or(err, io.EOF)
+	}
+	file.damage = append(file.damage, Damage{file.Number, file.End, cmp.Or(batch.Offset, file.Size)})
+	return batch, err
+}
+
+// judge says what follows the last intact batch so far. Whether a crash can explain a torn end
+// depends on the later files, so Damage decides that.
+func (j *Journal) judge(file *File) (journal.Tail, error) {
+	if j.Live && file.Number+1 == j.Next() {
+		return journal.Clean, nil
+	}
+	end := journal.Position{File: file.Number, Offset: uint32(file.End)}
+	if tail, err := journal.CheckTail(file.handle, file.Size, end, true); err != nil || tail == journal.Clean {
+		return tail, err
+	}
+	tail, err := journal.CheckTail(file.handle, file.Size, end, false)
+	return max(tail, journal.Torn), err
 }
 
 func (j *Journal) scanBatch(file *File, batch journal.Batch, visit Visitor) {
@@ -174,13 +207,6 @@ func (j *Journal) scanBatch(file *File, batch journal.Batch, visit Visitor) {
 		}
 		visit(file, at, &j.command)
 	}
-}
-
-// endsAt reports whether the end mark stands at an offset.
-func (f *File) endsAt(offset int64) bool {
-	var mark [len(journal.EndMark)]byte
-	_, err := f.handle.ReadAt(mark[:], offset)
-	return err == nil && string(mark[:]) == journal.EndMark
 }
 
 // Damage lists what the scanned files have lost. A broken end is no damage where a crash explains

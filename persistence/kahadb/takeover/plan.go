@@ -15,14 +15,7 @@ import (
 
 // comparedMessages bounds the memory of the comparison, at under 100 bytes each. A destination
 // that takes it past this many is restated without being compared, which needs no memory.
-var comparedMessages = 1_700_000
-
-// freeSpace returns the bytes that a directory's file system can still take.
-var freeSpace = func(directory string) (int64, error) {
-	var status unix.Statfs_t
-	err := unix.Statfs(directory, &status)
-	return int64(status.Bavail) * int64(status.Bsize), err //nolint:unconvert // the types differ between systems
-}
+const comparedMessages = 1_700_000
 
 // Plan is what a takeover has to write.
 type Plan struct {
@@ -91,10 +84,11 @@ func (p *Plan) checkSpace() error {
 	for _, file := range p.store.Journal.Files {
 		largest = max(largest, file.End)
 	}
-	free, err := freeSpace(p.options.Directory)
-	if needed := p.Bytes + 2*largest; err == nil && free < needed {
+	var status unix.Statfs_t
+	err := unix.Statfs(p.options.Directory, &status)
+	if needed, free := uint64(p.Bytes+2*largest), status.Bavail*uint64(status.Bsize); err == nil && free < needed {
 		return fmt.Errorf("the takeover needs %s free in %s, which has %s: make room, or let ActiveMQ deliver some of the backlog",
-			humanize.IBytes(uint64(needed)), p.options.Directory, humanize.IBytes(uint64(free)))
+			humanize.IBytes(needed), p.options.Directory, humanize.IBytes(free))
 	}
 	return err
 }
