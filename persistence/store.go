@@ -92,7 +92,21 @@ type State struct {
 	Prepared []*Batch
 	// Audit knows the latest messages added by each producer, removed or not. The caller owns it.
 	Audit *Audit
+	// Limits is set by a store that cannot hold every name.
+	Limits Limits
 }
+
+// Limits says which names a store cannot hold. The broker asks first and refuses the request, since
+// a batch with such a name would end the term. The methods do no I/O.
+type Limits interface {
+	CheckDestination(message.Destination) error
+	CheckSubscription(Subscription) error
+	CheckProducer(message.ProducerID) error
+	CheckTransaction(message.TransactionID) error
+}
+
+// MaxBatchBytes bounds the summed Size of the messages that one batch adds.
+const MaxBatchBytes = 768 << 20
 
 // DestinationState describes a stored queue or topic.
 type DestinationState struct {

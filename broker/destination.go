@@ -1,0 +1,206 @@
+package broker
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"baton/persistence"
+	"baton/protocol/message"
+)
+
+// destination is a queue or a topic that exists.
+type destination struct {
+	name        message.Destination
+	policy      atomic.Pointer[Policy]
+	prioritized bool
+	// queue is nil for a topic.
+	queue *queue
+	// owner is the connection that made a temporary destination.
+	owner *Connection
+
+	// holds counts the works that bear messages for the destination; see work.hold.
+	holds   atomic.Int64
+	removed atomic.Bool
+	// durables and virtual are replaced, never changed, under the broker's mu.
+	durables atomic.Pointer[durableSet]
+	virtual  atomic.Pointer[[]virtualTarget]
+
+	// These are guarded by the broker's mu.
+	consumers map[*Consumer]struct{}
+	producers int
+	declared  bool
+	idleSince time.Time
+	lastSeen  int64 // Enqueued at the last check for idleness
+
+	// mu gives a topic's subscribers one order of messages, and guards the rest.
+	mu          sync.Mutex
+	subscribers []*queue
+	history     history
+	// counts has a topic's Enqueued, and what its past subscribers did.
+	counts Counts
+}
+
+// durableSet is the durable subscriptions of one topic.
+type durableSet struct {
+	queues []*queue
+	keys   []persistence.SubscriptionKey
+	// choosy is set if any of them may turn a message down.
+	choosy bool
+}
+
+func (d *destination) durableQueues() []*queue {
+	if set := d.durables.Load(); set != nil {
+		return set.queues
+	}
+	return nil
+}
+
+func (d *destination) setDurables(queues []*queue) {
+	set := &durableSet{queues: queues}
+	for _, q := range queues {
+		set.keys = append(set.keys, q.cursor.Subscription)
+		set.choosy = set.choosy || q.durable.selector != nil || q.durable.noLocal
+	}
+	d.durables.Store(set)
+}
+
+// owed returns the durable subscriptions that take a message.
+func (d *destination) owed(m *message.Message) (queues []*queue, keys []persistence.SubscriptionKey) {
+	set := d.durables.Load()
+	if set == nil {
+		return nil, nil
+	}
+	if !set.choosy {
+		return set.queues, set.keys
+	}
+	for _, q := range set.queues {
+		if q.durable.wants(m) {
+			queues, keys = append(queues, q), append(keys, q.cursor.Subscription)
+		}
+	}
+	return queues, keys
+}
+
+// queues returns the destination's queue, or those of its subscriptions.
+func (d *destination) queues() []*queue {
+	if d.queue != nil {
+		return []*queue{d.queue}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Concat(d.subscribers, d.durableQueues())
+}
+
+// enqueue puts a run of arrivals in a destination.
+func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) {
+	var unattended bool
+	if q := d.queue; q != nil {
+		q.mu.Lock()
+		for i := range run {
+			q.arrive(run[i].message, run[i].seq(adds))
+		}
+		unattended = len(q.attachments) == 0
+		q.unlock()
+	} else {
+		unattended = d.publish(run, adds)
+	}
+	if policy := d.policy.Load(); policy.Advise.Delivered || policy.Advise.NoConsumers && unattended {
+		b.adviseArrivals(d, run, unattended)
+	}
+}
+
+// publish hands messages to a topic's subscriptions, and reports whether it has none.
+func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	policy := d.policy.Load()
+	for i := range run {
+		d.counts.Enqueued++
+		d.counts.EnqueuedBytes += int64(run[i].message.Size())
+		d.history.record(run[i].message, &policy.Recovery)
+	}
+	for _, q := range d.subscribers {
+		q.mu.Lock()
+		for i := range run {
+			q.arrive(run[i].message, 0)
+		}
+		q.unlock()
+	}
+	for len(run) > 0 {
+		// Messages that are owed to the same subscriptions share the list.
+		owed, n := run[0].owed, 1
+		for n < len(run) && len(run[n].owed) == len(owed) && (len(owed) == 0 || &run[n].owed[0] == &owed[0]) {
+			n++
+		}
+		for _, q := range owed {
+			q.mu.Lock()
+			for i := range run[:n] {
+				q.arrive(run[i].message, run[i].seq(adds))
+			}
+			q.unlock()
+		}
+		run = run[n:]
+	}
+	return len(d.subscribers)+len(d.durableQueues()) == 0
+}
+
+// post gives a queue one unstored message of its own.
+func (q *queue) post(m *message.Message) {
+	q.mu.Lock()
+	defer q.unlock()
+	q.arrive(m, 0)
+}
+
+// history is what a topic replays to a retroactive subscriber.
+type history struct {
+	retained *message.Message
+	recent   []*message.Message
+	bytes    int64
+}
+
+func (h *history) record(m *message.Message, policy *RecoveryPolicy) {
+	if len(m.Properties) > 0 && isTrue(m.Properties, "ActiveMQ.Retain") {
+		if h.retained = nil; !emptyBody(m) {
+			h.retained = m.Clone()
+			h.retained.Properties = m.Properties.Without("ActiveMQ.Retain").With("ActiveMQ.Retained", true)
+		}
+	} else if *policy != (RecoveryPolicy{}) {
+		h.recent = append(h.recent, m)
+		h.bytes += int64(m.Size())
+		h.prune(policy, m.BrokerInTime)
+	}
+}
+
+func (h *history) prune(policy *RecoveryPolicy, now int64) {
+	for len(h.recent) > 0 && (policy.Count > 0 && len(h.recent) > policy.Count ||
+		policy.Bytes > 0 && h.bytes > policy.Bytes ||
+		policy.Age > 0 && now-h.recent[0].BrokerInTime > policy.Age.Milliseconds()) {
+		h.bytes -= int64(h.recent[0].Size())
+		h.recent[0], h.recent = nil, h.recent[1:]
+	}
+}
+
+// replay returns the history for a new subscriber. The caller holds d.mu.
+func (d *destination) replay(c *Consumer) []*message.Message {
+	policy := d.policy.Load()
+	if !c.Info.Retroactive && !policy.AlwaysRetroactive {
+		return nil
+	}
+	d.history.prune(&policy.Recovery, nowMillis())
+	if d.history.retained == nil {
+		return d.history.recent
+	}
+	return append([]*message.Message{d.history.retained}, d.history.recent...)
+}
+
+// emptyBody reports whether a message has no content; a text of no characters still has a length.
+func emptyBody(m *message.Message) bool {
+	return len(m.Body) == 0 || m.Kind == message.Text && len(m.Body) == 4
+}
+
+func isTrue(properties message.Properties, name string) bool {
+	value, _ := properties.Get(name)
+	return value == true || value == "true"
+}
