@@ -125,9 +125,12 @@ func (c *coder) brokerPath(v *[]string) {
 
 // memberID codes the id of a session or of something in one.
 func (c *coder) memberID(v *message.ProducerID, code byte, where placement) {
-	id := identity{code: typeIf(*v != message.ProducerID{}, code), text: v.Connection, session: v.Session, value: v.Value}
+	var id identity
+	if v.Connection != "" || v.Session|v.Value != 0 {
+		id.code, id.text, id.session, id.value = code, v.Connection, v.Session, v.Value
+	}
 	if c.identity(&id, where, code, code) {
-		*v = id.member()
+		v.Connection, v.Session, v.Value = id.text, id.session, id.value
 	}
 }
 

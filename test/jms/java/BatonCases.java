@@ -1,0 +1,63 @@
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.util.List;
+import javax.jms.*;
+import javax.transaction.xa.XAResource;
+
+/** Cases in which Baton does better than ActiveMQ 5.17.2. */
+public class BatonCases extends JmsHarness {
+    private static final String WIDE = "\u00e9 \u20ac \ud83d\ude00";
+
+    @Case void stomp_charactersOfFourBytesCrossBothWays() throws Exception {
+        Stomp stomp = new Stomp();
+        stomp.send("/queue/" + name("in"), WIDE, "mood:" + WIDE);
+        check("property", WIDE, expect(consumer(queue("in")), WIDE).getStringProperty("mood"));
+
+        send(queue("out"), message(WIDE, "mood", WIDE));
+        stomp.subscribe("/queue/" + name("out"));
+        Frame frame = stomp.take();
+        check("body", WIDE, frame.text());
+        check("header", WIDE, frame.header("mood"));
+    }
+
+    @Case void stomp_textThatIsNotUtf8SuitsBothProtocols() throws Exception {
+        byte[] latin = "caf\u00e9!".getBytes(ISO_8859_1);
+        MessageConsumer consumer = consumer(topic("t"));
+        Stomp stomp = new Stomp();
+        stomp.subscribe("/topic/" + name("t"));
+        stomp.send("/topic/" + name("t"), latin, "amq-msg-type:text");
+        expect(consumer, "caf\ufffd!");
+        check("STOMP body", latin, stomp.take().body());
+    }
+
+    /** The client replays the whole branch, which the broker has prepared already. */
+    @Case void failover_preparedBranchIsReplayed() throws Exception {
+        send(queue("in"), "job");
+        Relay relay = new Relay();
+        XASession session = xaSession(relay.failoverUrl());
+        XAResource resource = session.getXAResource();
+        inBranch(session, xid("b"), () -> {
+            expect(session.createConsumer(queue("in")), "job");
+            send(session, queue("out"), "result");
+        });
+        XAResource watcher = xaSession().getXAResource();
+        relay.loseAnswer(() -> check("vote", XAResource.XA_OK, resource.prepare(xid("b"))),
+                () -> eventually("in doubt", List.of("b"), () -> inDoubt(watcher)));
+        MessageConsumer results = consumer(queue("out"));
+        relay.loseAnswer(() -> resource.commit(xid("b"), false), () -> expect(results, "result"));
+        expectNothing(results);
+        disconnect(session);
+        expectQueue(queue("in"));
+        check("in doubt", List.of(), inDoubt(watcher));
+    }
+
+    @Case void send_failureStillReplenishesTheWindow() throws Exception {
+        TemporaryQueue gone = session(AUTO).createTemporaryQueue();
+        gone.delete();
+        Session session = session(AUTO, "jms.watchTopicAdvisories=false", "jms.useAsyncSend=true", "jms.producerWindowSize=2048");
+        MessageProducer producer = session.createProducer(null);
+        for (String text : numbers(10)) producer.send(gone, session.createTextMessage(text));
+        producer.send(queue("q"), session.createTextMessage("m"));
+        expectQueue(queue("q"), "m");
+    }
+}

@@ -1,0 +1,59 @@
+package jms
+
+import (
+	"flag"
+	"strings"
+	"testing"
+	"time"
+
+	"baton/internal/testenv"
+)
+
+var only = flag.String("cases", "", "run only the JMS cases whose names contain one of these comma-separated words")
+
+func single(t *testing.T) string { return testenv.Config(t, "single.xml") }
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	Conformance(t, testenv.Baton(t, single(t), nil).WaitMaster(), strings.Split(*only, ",")...)
+}
+
+// The cases are worth something only while they describe what ActiveMQ does.
+func TestCasesHoldForActiveMQ(t *testing.T) {
+	t.Parallel()
+	activeMQ := testenv.ActiveMQ(t, testenv.DebianActiveMQ(t), single(t), nil).WaitMaster()
+	runCases(t, activeMQ, []string{"JmsCases", "ClientCases"}, strings.Split(*only, ","))
+}
+
+func TestCrash(t *testing.T) {
+	master, slave := testenv.BatonPair(t, single(t), nil)
+	SurviveCrash(t, master, slave)
+}
+
+func TestClientsThroughACrash(t *testing.T) {
+	const client = "org.apache.activemq:activemq-client:"
+	for _, test := range []struct {
+		name, main         string
+		classes, artifacts []string
+	}{
+		{"5.8", "Crash", []string{"Crash"}, []string{client + "5.8.0"}},
+		{"5.x", "Crash", []string{"Crash"}, []string{client + "5.19.12"}},
+		{"6.x", "Crash", []string{"Crash"}, []string{client + testenv.ActiveMQVersion}},
+		{"pooled-jms", "PooledCrash", []string{"Crash", "PooledCrash"}, []string{client + testenv.ActiveMQVersion, "org.messaginghub:pooled-jms:3.2.6"}},
+		{"Spring Boot", "shop.Shop", []string{"Shop"}, []string{"org.springframework.boot:spring-boot-starter-activemq:4.2.1"}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			classpath := testenv.Maven(t, test.artifacts...)
+			master, slave := testenv.BatonPair(t, single(t), nil)
+			runThroughCrash(t, classpath, test.classes, test.main, master, slave)
+		})
+	}
+}
+
+func TestLoadMovesMessages(t *testing.T) {
+	broker := testenv.Baton(t, single(t), nil).WaitMaster()
+	load := Load{Address: broker.OpenWire, Producers: 2, Consumers: 2, Size: 128, Transaction: 10, Persistent: true, Measure: 2 * time.Second}
+	if result, err := load.Run(testenv.Context(t)); err != nil || result.PerSecond == 0 || result.ClientCPU == 0 {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+}
