@@ -1,5 +1,3 @@
-//go:build ignore
-
 package connector
 
 import (
@@ -43,14 +41,17 @@ func (c *Conn) Run(session *broker.Connection, encoder Encoder, pulse Pulse, rea
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		if err := c.write(session, encoder, pulse.WriteInterval); err != nil {
+		switch err := c.write(session, encoder, pulse.WriteInterval); {
+		case err == nil:
+		case isHangUp(err):
+			session.Abort() // the reader still gets what the peer sent before it left
+		default:
 			c.Drop(err)
 		}
 	}()
 	err := read()
-	session.Flush()
-	session.Close()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(lingerTime))
+	session.Close()
 	<-written
 	_ = c.socket.SetWriteDeadline(time.Time{})
 	c.abort.Store(nil)
