@@ -18,7 +18,7 @@ import (
 const keyPartBytes = 880
 
 // limits tells which names the tables can hold, so that a bad one fails its own request and not a
-// whole transaction. It implements persistence.Limited.
+// whole transaction. It implements persistence.Limits.
 type limits struct {
 	widths   map[string]int // by column, for those that have one
 	encoding string

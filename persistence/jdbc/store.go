@@ -25,7 +25,6 @@ const (
 // store is the persistence.Store of a master.
 type store struct {
 	*reader
-	limits
 	intake  *intake.Queue
 	stopped chan struct{}
 	closing sync.Once
@@ -81,7 +80,7 @@ func (s *store) takeOver(ctx context.Context, term lock.Term) (err error) {
 
 // load brings Baton's tables in line with ActiveMQ's, and reads the state.
 func (s *store) load(ctx context.Context) (err error) {
-	if s.limits, err = loadLimits(ctx, s.conn, s.sql); err != nil {
+	if s.state.Limits, err = loadLimits(ctx, s.conn, s.sql); err != nil {
 		return err
 	}
 	// This transaction stays open over several round trips. The timeout ends it if the process freezes.

@@ -12,6 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// noVerifyFactory is the JDBC driver's way to encrypt without checking the certificate.
+const noVerifyFactory = "org.postgresql.ssl.NonValidatingFactory"
+
 // chooseTLS settles sslmode as the JDBC driver does: ssl=true alone means verify-full.
 func (a *address) chooseTLS(settings map[string]string) error {
 	mode := "prefer"
@@ -21,7 +24,7 @@ func (a *address) chooseTLS(settings map[string]string) error {
 	mode = strings.ToLower(cmp.Or(settings["sslmode"], mode))
 	switch factory := a.properties["sslfactory"]; factory {
 	case "", "org.postgresql.ssl.LibPQFactory", "org.postgresql.ssl.jdbc4.LibPQFactory", "org.postgresql.ssl.DefaultJavaSSLFactory":
-	case "org.postgresql.ssl.NonValidatingFactory":
+	case noVerifyFactory:
 		if strings.HasPrefix(mode, "verify-") {
 			mode = "require"
 		}

@@ -1,0 +1,100 @@
+package jdbc
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"baton/internal/testenv"
+	"baton/lock"
+	"baton/persistence/storetest"
+)
+
+// oblivious is a locker that always wins and never notices a loss, like that of a frozen master.
+type oblivious struct{}
+
+func (oblivious) Acquire(context.Context) (lock.Term, error) {
+	return lock.NewTenure(1, false, nil), nil
+}
+
+func expectFenced(t *testing.T, old master) {
+	t.Helper()
+	if confirmed, err := storetest.Try(old, storetest.Adds(storetest.Queue, 99, 99)); confirmed != 0 || !errors.Is(err, lock.ErrLost) {
+		t.Fatalf("the old master confirmed %d batches, with the error %v", confirmed, err)
+	}
+}
+
+func TestOldMasterIsFencedBeforeItNotices(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testenv.Database(t))
+	old := s.openWith(oblivious{})
+	storetest.Apply(t, old, storetest.Adds(storetest.Queue, 1, 2))
+	successor := s.openWith(oblivious{})
+	expectFenced(t, old)
+	storetest.Apply(t, successor, storetest.Adds(storetest.Queue, 3, 3))
+	storetest.Expect(t, successor, storetest.Queue, none, 1, 2, 3)
+}
+
+func TestWinnerEndsATransactionThatHoldsTheFence(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testenv.Database(t))
+	old := s.openWith(oblivious{})
+	storetest.Apply(t, old, storetest.Adds(storetest.Queue, 1, 1))
+	s.exec("BEGIN; SELECT FROM ACTIVEMQ_MSGS_BATON_FENCE FOR SHARE; DELETE FROM ACTIVEMQ_MSGS")
+	successor := s.openWith(oblivious{})
+	if _, err := s.conn.Exec(t.Context(), "COMMIT"); err == nil {
+		t.Fatal("the frozen transaction was committed")
+	}
+	storetest.Expect(t, successor, storetest.Queue, none, 1)
+}
+
+// ActiveMQ raises no epoch, so only the guard stops a master that it has replaced.
+func TestMasterThatActiveMQReplacedIsFenced(t *testing.T) {
+	t.Parallel()
+	for kind, replace := range map[string]string{
+		"lease": "UPDATE ACTIVEMQ_LOCK SET BROKER_NAME = 'activemq'",
+		"row": `SELECT pg_terminate_backend(pid, 30000) FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 2
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
+	} {
+		t.Run(kind, func(t *testing.T) {
+			s := newSite(t, testenv.Database(t))
+			old := s.openWith(map[string]lock.Locker{"lease": s.lease(), "row": s.rowLock()}[kind])
+			// The store is cut off from its term, which would soon tell it.
+			frozen := old.Store.(*store)
+			frozen.check, frozen.life = func() error { return nil }, context.Background()
+			storetest.Apply(t, old, storetest.Adds(storetest.Queue, 1, 1))
+			s.exec(replace)
+			expectFenced(t, old)
+			s.expect("1", "SELECT count(*) FROM ACTIVEMQ_MSGS")
+		})
+	}
+}
+
+func TestLockInAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	s, elsewhere := newSite(t, testenv.Database(t)), newSite(t, testenv.Database(t))
+	m := s.openWith(elsewhere.lease())
+	storetest.Apply(t, m, storetest.Adds(storetest.Queue, 1, 1))
+	must(t, m.term.Release())
+	expectFenced(t, m)
+	storetest.Expect(t, s.openWith(elsewhere.lease()), storetest.Queue, none, 1)
+}
+
+func TestOutageEndsTheTermAndKeepsWhatWasConfirmed(t *testing.T) {
+	t.Parallel()
+	// The server's own default would confirm before the log is written.
+	database := testenv.PrivateDatabase(t, "synchronous_commit=off", "wal_writer_delay=10s", "statement_timeout=30s")
+	s := newSite(t, database)
+	first := s.openWith(oblivious{})
+	storetest.Apply(t, first, storetest.Adds(storetest.Queue, 1, 3))
+	database.Server.Kill()
+	if confirmed, _ := storetest.Try(first, storetest.Adds(storetest.Queue, 4, 4), storetest.Adds(storetest.Queue, 5, 5)); confirmed != 0 {
+		t.Fatal("a batch was confirmed with no database")
+	}
+	must(t, first.Close())
+	restarted := make(chan error)
+	go func() { restarted <- database.Server.Start(t.Context()) }()
+	second := s.open()
+	must(t, <-restarted)
+	storetest.Expect(t, second, storetest.Queue, none, 1, 2, 3)
+}
