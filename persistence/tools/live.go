@@ -10,9 +10,23 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"baton/lock"
 	"baton/persistence/kahadb/replay"
 )
+
+// ErrInUse says that a command did not get a store's lock.
+var ErrInUse = errors.New("a broker is master of this store: stop it and its slaves first")
+
+// CheckUnused fails with ErrInUse if a broker is master of a directory.
+func CheckUnused(directory string) error {
+	release, live, err := guardDirectory(directory, false)
+	if err != nil {
+		return err
+	}
+	if release(); live {
+		return fmt.Errorf("%s: %w", directory, ErrInUse)
+	}
+	return nil
+}
 
 // guardDirectory reports whether a broker is master of a directory, or, if exclusive, keeps all
 // brokers out until release is called. It takes a read lock, since a broker's way of locking
@@ -29,7 +43,7 @@ func guardDirectory(directory string, exclusive bool) (release func(), live bool
 		operation = unix.F_OFD_SETLK
 	}
 	if err = unix.FcntlFlock(file.Fd(), operation, &request); errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
-		err = fmt.Errorf("%s: %w", directory, lock.ErrLocked)
+		err = fmt.Errorf("%s: %w", directory, ErrInUse)
 	}
 	if err != nil {
 		file.Close()

@@ -4,20 +4,26 @@ import (
 	"cmp"
 	"slices"
 
+	"baton/lock"
 	"baton/persistence"
 )
 
 // page is how much is read from a store, or written to one, at a time.
 var page = persistence.Limit{Messages: 2000, Bytes: 4 << 20}
 
-// ReadStore reads a store that has just been opened, and takes it over.
-func ReadStore(store persistence.Store) (*Contents, error) {
+// ReadStore reads a store that has just been opened. It takes over the store and the term under
+// which it is read, which may be nil.
+func ReadStore(store persistence.Store, term lock.Term) (*Contents, error) {
+	c := &Contents{closers: []func(){func() { store.Close() }}}
+	if term != nil {
+		c.closers = append(c.closers, func() { _ = term.Release() })
+	}
 	state, err := store.Recover()
 	if err != nil {
-		store.Close()
+		c.Close()
 		return nil, err
 	}
-	c := &Contents{Prepared: state.Prepared, closers: []func(){func() { store.Close() }}}
+	c.Prepared = state.Prepared
 	for _, stored := range state.Destinations {
 		d := &Destination{Name: stored.Destination, Messages: stored.Count.Total()}
 		// Level 0 is where ActiveMQ files all messages of a destination that ignores priorities.

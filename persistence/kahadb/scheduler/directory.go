@@ -141,8 +141,8 @@ func (d *directory) withdraw(jobs []*storedJob) error {
 	err = d.write(transitFile, func(emit func(*journal.Command) error) error {
 		var command journal.Command
 		for _, job := range jobs {
-			if err := d.readJob(job, &command); err != nil {
-				return fmt.Errorf("job %s: %w", job.ID, err)
+			if err := readJob(d.journal, job, &command); err != nil {
+				return err
 			}
 			if err := emit(&command); err != nil {
 				return err
@@ -154,19 +154,6 @@ func (d *directory) withdraw(jobs []*storedJob) error {
 		return errors.Join(err, d.discard(transitFile), d.discard(removalFile))
 	}
 	return d.appendToJournal(removalFile)
-}
-
-// readJob gives the command that would add a job as it stands now.
-func (d *directory) readJob(job *storedJob, command *journal.Command) error {
-	if err := d.journal.Read(job.Location, command); err != nil {
-		return err
-	}
-	if command.Kind != journal.AddJob || command.Job.ID != job.ID {
-		return replay.ErrUnreadable
-	}
-	command.Job = &job.Job
-	_, err := jobOf(command)
-	return err
 }
 
 // eachInTransit visits the commands of the transit file.

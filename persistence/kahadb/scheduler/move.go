@@ -55,7 +55,7 @@ func (a *importing) Acquire(ctx context.Context) (persistence.Store, lock.Term, 
 		passing := queue.failed || term.Check() != nil
 		_, _ = store.Close(), term.Release()
 		if !passing || ctx.Err() != nil {
-			return nil, nil, errors.Join(ctx.Err(), fmt.Errorf("cannot take the delayed messages in %s: %w", a.directory, err))
+			return nil, nil, errors.Join(ctx.Err(), fmt.Errorf("cannot take the delayed messages in %s (to start without them, move that directory away): %w", a.directory, err))
 		}
 		a.logger.Warn("the term ended while taking ActiveMQ's delayed messages", "error", err)
 		_ = lock.Sleep(ctx, retryInterval)

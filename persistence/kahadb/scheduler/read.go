@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -51,6 +52,22 @@ func readJobs(directory string, j *replay.Journal) ([]*storedJob, error) {
 	return slices.SortedFunc(maps.Values(jobs), func(a, b *storedJob) int {
 		return cmp.Or(cmp.Compare(a.Next, b.Next), a.Compare(b.Position))
 	}), err
+}
+
+// readJob gives the command that would add a job as it stands now, and checks its message.
+func readJob(j *replay.Journal, job *storedJob, command *journal.Command) error {
+	err := j.Read(job.Location, command)
+	if err == nil && (command.Kind != journal.AddJob || command.Job.ID != job.ID) {
+		err = replay.ErrUnreadable
+	}
+	if err == nil {
+		command.Job = &job.Job
+		_, err = jobOf(command)
+	}
+	if err != nil {
+		return fmt.Errorf("job %q: %w", job.ID, err)
+	}
+	return nil
 }
 
 // apply does nothing if the index, which may be ahead of its checkpoint, has the change already.
