@@ -17,11 +17,6 @@ const (
 	Admin
 )
 
-// String returns the verb for "not authorized to ...".
-func (o Operation) String() string {
-	return [...]string{Read: "read from", Write: "write to", Admin: "create or remove"}[o]
-}
-
 // Grant lists the groups that may do each Operation. The group * stands for everyone who has logged in.
 type Grant [Admin + 1][]string
 
