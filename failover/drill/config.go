@@ -27,26 +27,15 @@ func newElement(name string, values attributes, children ...element) element {
 	return e
 }
 
-// StoreElements and LockerElements name the element of activemq.xml for each store and locker.
+// storeElements and lockerElements name the element of activemq.xml for each store and locker.
 var (
-	StoreElements  = map[string]string{KahaDB: "kahaDB", JDBC: "jdbcPersistenceAdapter", Replicated: "replicatedKahaDB", Async: "replicatedKahaDB"}
-	LockerElements = map[string]string{File: "shared-file-locker", Row: "database-locker", Lease: "lease-database-locker", ZooKeeper: "zookeeper-locker"}
+	storeElements  = map[string]string{KahaDB: "kahaDB", JDBC: "jdbcPersistenceAdapter", Replicated: "replicatedKahaDB", Async: "replicatedKahaDB"}
+	lockerElements = map[string]string{File: "shared-file-locker", Row: "database-locker", Lease: "lease-database-locker", ZooKeeper: "zookeeper-locker"}
 )
 
-// places are the attributes that name things outside the drill. Whatever is given for them is
-// dropped, so that a drill from a production config cannot reach production.
-var places = []string{
-	"directory", "indexDirectory", "directoryArchive", "dataDirectory", "dataSource", "lockDataSource", "leaseHolderId",
-	"bind", "advertise", "securityToken", "zkAddress", "zkPath", "zkUser", "zkPassword",
-}
-
-// overlay returns the drill's own attributes, changed by those that the user gave.
+// overlay returns own, changed by the attributes that the user gave.
 func overlay(own, given attributes) attributes {
-	for name, value := range given {
-		if !slices.Contains(places, name) {
-			own[name] = value
-		}
-	}
+	maps.Copy(own, given)
 	return own
 }
 
@@ -57,8 +46,8 @@ func (g *group) config(n *node) ([]byte, error) {
 			newElement("property", attributes{"name": "url", "value": "jdbc:postgresql://" + n.toDatabase.Address() + "/postgres"}),
 			newElement("property", attributes{"name": "username", "value": peer.PostgresUser})))
 	}
-	store := newElement(StoreElements[g.Store], overlay(g.storeAttributes(n), g.StoreAttributes),
-		newElement("locker", nil, newElement(LockerElements[g.Locker], overlay(g.lockerAttributes(n), g.LockerAttributes))))
+	store := newElement(storeElements[g.Store], overlay(g.storeAttributes(n), g.StoreAttributes),
+		newElement("locker", nil, newElement(lockerElements[g.Locker], overlay(g.lockerAttributes(n), g.LockerAttributes))))
 	broker := newElement("broker", attributes{"xmlns": "http://activemq.apache.org/schema/core", "brokerName": n.name, "dataDirectory": n.directory},
 		newElement("persistenceAdapter", nil, store),
 		newElement("transportConnectors", nil, newElement("transportConnector", attributes{"name": "stomp", "uri": "stomp://" + n.stomp})))

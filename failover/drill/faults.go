@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
+	"strconv"
 	"time"
 
 	"baton/failover/drill/proxy"
@@ -67,10 +68,18 @@ func (r *round) stop(ctx context.Context) error {
 }
 
 func (r *round) restartAfterTakeover(ctx context.Context, nodes ...*node) error {
-	if err := r.awaitTakeover(ctx); err != nil {
-		return err
+	if r.canServeWithout(len(nodes)) {
+		if err := r.awaitTakeover(ctx); err != nil {
+			return err
+		}
 	}
 	return r.start(nodes...)
+}
+
+// canServeWithout is false where minInSync tells the group to stop instead.
+func (r *round) canServeWithout(nodes int) bool {
+	least, _ := strconv.Atoi(r.StoreAttributes["minInSync"])
+	return r.Nodes-nodes >= least
 }
 
 func (r *round) freeze(ctx context.Context) error {
@@ -123,7 +132,7 @@ func (r *round) cutZooKeeper(ctx context.Context) error {
 
 func (r *round) cutReplication(ctx context.Context) error {
 	r.strike("cut the master, %s, off from its slaves", r.master.name)
-	return r.whileCut(ctx, r.outlastTimeoutAndServe, r.master.fromSlaves)
+	return r.whileCut(ctx, r.serveWithout(r.Nodes-1), r.master.fromSlaves)
 }
 
 func (r *round) cutMaster(ctx context.Context) error {
@@ -138,7 +147,7 @@ func (r *round) cutSlave(ctx context.Context) error {
 		r.master.fromSlaves.CutProcess(slave.process.PID())
 		defer r.master.fromSlaves.Heal()
 	}
-	return r.whileCut(ctx, r.outlastTimeoutAndServe, slave.toServers()...)
+	return r.whileCut(ctx, r.serveWithout(1), slave.toServers()...)
 }
 
 func (r *round) expireZooKeeper(ctx context.Context) error {
@@ -225,6 +234,9 @@ func (r *round) anySlave() *node {
 // outlastMaster waits for a takeover, and then until the old master's witness has sent more: those
 // are the sends that it must never confirm.
 func (r *round) outlastMaster(ctx context.Context) error {
+	if !r.canServeWithout(1) {
+		return r.outlastTimeout(ctx)
+	}
 	if err := r.awaitTakeover(ctx); err != nil {
 		return err
 	}
@@ -238,11 +250,13 @@ func (r *round) outlastTimeout(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// outlastTimeoutAndServe demands service while the fault still lasts.
-func (r *round) outlastTimeoutAndServe(ctx context.Context) error {
-	if err := r.outlastTimeout(ctx); err != nil {
-		return err
+// serveWithout returns a wait that outlasts the timeout, and demands service while that many nodes are still cut off.
+func (r *round) serveWithout(nodes int) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := r.outlastTimeout(ctx); err != nil || !r.canServeWithout(nodes) {
+			return err
+		}
+		since := r.now()
+		return r.await(ctx, "a master to serve during the cut", func() bool { return r.load.master(since) != nil })
 	}
-	since := r.now()
-	return r.await(ctx, "a master to serve during the cut", func() bool { return r.load.master(since) != nil })
 }

@@ -119,9 +119,8 @@ func (n *node) slaves(ctx context.Context) (inSync int, lag time.Duration, ok bo
 		Replication struct {
 			Role    string
 			Members []struct {
-				Name              string
-				InSync, Connected bool
-				LagMillis         int64
+				Master, InSync, Connected bool
+				LagMillis                 int64
 			}
 		}
 	}
@@ -129,7 +128,7 @@ func (n *node) slaves(ctx context.Context) (inSync int, lag time.Duration, ok bo
 		return 0, 0, false
 	}
 	for _, member := range status.Replication.Members {
-		if member.InSync && member.Name != n.name {
+		if member.InSync && !member.Master {
 			lag = max(lag, time.Duration(member.LagMillis+1)*time.Millisecond) // it was rounded down
 			if member.Connected {
 				inSync++

@@ -112,5 +112,5 @@ func (o *Options) complete() error {
 	if len(o.Faults) == 0 {
 		return errors.New("--fault names no fault")
 	}
-	return nil
+	return errors.Join(checkTuning(o.StoreAttributes), checkTuning(o.LockerAttributes))
 }

@@ -15,6 +15,7 @@ import (
 
 	"baton/failover/drill/session"
 	"baton/internal/peer"
+	"baton/internal/testenv"
 )
 
 // setup is a way of deploying a broker.
@@ -34,7 +35,9 @@ type broker struct {
 	name string
 	// setups maps what a row asks for to what this broker offers for it.
 	setups  map[setup]setup
-	command func(b *bench, n *node) (*exec.Cmd, error)
+	command func(d *deployment, n *node) (*exec.Cmd, error)
+	// guest is the name and password to log in with, if one is needed.
+	guest string
 	// The size rows ask each broker for about as much as it can bear; 0 leaves it out.
 	connections, backlog int
 }
@@ -42,22 +45,23 @@ type broker struct {
 var baton = broker{
 	name:   "Baton",
 	setups: map[setup]setup{single: single, openWire: openWire, postgres: postgres, replicated: replicated},
-	command: func(b *bench, n *node) (*exec.Cmd, error) {
-		return exec.Command(b.Baton, append([]string{"start", n.config, "--admin", n.admin.Address()}, n.defines...)...), nil
+	command: func(d *deployment, n *node) (*exec.Cmd, error) {
+		return exec.Command(d.Baton, append([]string{"start", n.config, "--admin", n.admin.Address()}, n.defines...)...), nil
 	},
 	connections: 10_000, backlog: 10_000_000,
 }
 
 var peers = map[string]broker{
-	"activemq": activeMQ("ActiveMQ 5", peer.DebianActiveMQ),
-	"rabbitmq": {name: "RabbitMQ", setups: map[setup]setup{single: single}, command: rabbitMQ},
+	"activemq":  activeMQ("ActiveMQ 5", peer.DebianActiveMQ),
+	"activemq6": activeMQ("ActiveMQ 6", testenv.FetchActiveMQ),
+	"rabbitmq":  {name: "RabbitMQ", setups: map[setup]setup{single: single}, command: rabbitMQ, guest: "guest"},
 }
 
 func activeMQ(name string, classpath func() (string, error)) broker {
 	return broker{
 		name:   name,
 		setups: map[setup]setup{single: single, openWire: openWire, postgres: postgres, replicated: single},
-		command: func(_ *bench, n *node) (*exec.Cmd, error) {
+		command: func(_ *deployment, n *node) (*exec.Cmd, error) {
 			jars, err := classpath()
 			return peer.ActiveMQCommand(jars, n.config, n.directory, n.defines...), err
 		},
@@ -65,18 +69,24 @@ func activeMQ(name string, classpath func() (string, error)) broker {
 	}
 }
 
-// rabbitMQ runs Debian's server with classic queues. Its script ends by becoming the Erlang machine
-// if it may read input, and with no distribution port it needs no name daemon.
-func rabbitMQ(_ *bench, n *node) (*exec.Cmd, error) {
+// rabbitMQ runs Debian's server with classic queues. It gets a name daemon on loopback, or it would
+// leave one of its own running. Its script ends by becoming the Erlang machine if it may read input.
+func rabbitMQ(d *deployment, n *node) (*exec.Cmd, error) {
 	plugins, config := filepath.Join(n.directory, "plugins"), filepath.Join(n.directory, "rabbitmq.conf")
-	cmd := exec.Command("/usr/lib/rabbitmq/bin/rabbitmq-server")
-	cmd.Env = append(os.Environ(), "HOME="+n.directory, "RABBITMQ_MNESIA_BASE="+n.directory, "RABBITMQ_LOG_BASE="+n.directory,
+	names, cmd := exec.Command("epmd"), exec.Command("/usr/lib/rabbitmq/bin/rabbitmq-server")
+	names.Env = append(os.Environ(), "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT="+strconv.Itoa(n.replication.Number))
+	cmd.Env = append(names.Environ(), "HOME="+n.directory, "RABBITMQ_MNESIA_BASE="+n.directory, "RABBITMQ_LOG_BASE="+n.directory,
 		"RABBITMQ_ENABLED_PLUGINS_FILE="+plugins, "RABBITMQ_CONFIG_FILE="+config, "RABBITMQ_NODENAME=bench@localhost",
 		"RABBITMQ_ALLOW_INPUT=true", "RABBITMQ_DIST_PORT="+strconv.Itoa(n.admin.Number),
-		fmt.Sprintf("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput -start_epmd false -erl_epmd_port %d -kernel inet_dist_use_interface {127,0,0,1}", n.admin.Number))
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput -kernel inet_dist_use_interface {127,0,0,1}")
+	daemon, err := peer.Start(names)
+	if err != nil {
+		return nil, fmt.Errorf("RabbitMQ is needed (apt-get install rabbitmq-server): %w", err)
+	}
+	d.closers = append(d.closers, daemon.Kill)
 	return cmd, errors.Join(
 		os.WriteFile(plugins, []byte("[rabbitmq_stomp].\n"), 0o600),
-		os.WriteFile(config, []byte("listeners.tcp = none\nstomp.default_user = guest\nstomp.listeners.tcp.1 = "+n.stomp.Address()+"\n"), 0o600))
+		os.WriteFile(config, []byte("listeners.tcp = none\nstomp.listeners.tcp.1 = "+n.stomp.Address()+"\n"), 0o600))
 }
 
 // node is one process of a broker.
@@ -156,7 +166,7 @@ func (d *deployment) addNode(config string, defines []string) (err error) {
 func (d *deployment) start(ctx context.Context) (time.Duration, error) {
 	var began time.Time
 	for _, n := range d.nodes {
-		cmd, err := d.broker.command(d.bench, n)
+		cmd, err := d.broker.command(d, n)
 		if err != nil {
 			return 0, err
 		}
@@ -167,9 +177,12 @@ func (d *deployment) start(ctx context.Context) (time.Duration, error) {
 	}
 	for ctx.Err() == nil && time.Since(began) < startPatience {
 		for _, d.master = range d.nodes {
-			if s, err := session.Open(ctx, d.stomp(), startPatience); err == nil {
+			s, err := session.Open(ctx, d.stomp(), startPatience)
+			if err == nil {
 				s.Close()
-				return time.Since(began), nil
+			}
+			if !errors.Is(err, syscall.ECONNREFUSED) {
+				return time.Since(began), err
 			}
 			select {
 			case <-d.master.Exited():
@@ -182,7 +195,7 @@ func (d *deployment) start(ctx context.Context) (time.Duration, error) {
 }
 
 func (d *deployment) stomp() session.Broker {
-	return session.Broker{Address: d.master.stomp.Address(), VirtualHost: "/"}
+	return session.Broker{Address: d.master.stomp.Address(), VirtualHost: "/", User: d.broker.guest, Password: d.broker.guest}
 }
 
 func (d *deployment) kill() {
