@@ -52,6 +52,8 @@ type Connection struct {
 	retrying  bool
 	heldBytes atomic.Int64
 	blockedBy atomic.Pointer[shortage]
+	// pausedUntil is when pacing lets the reader go on; 0 if it is not paced.
+	pausedUntil atomic.Int64
 
 	// These are guarded by the broker's mu, and transactions by its txMu.
 	producers    map[message.ProducerID]*openwire.ProducerInfo

@@ -12,6 +12,9 @@ import (
 
 // destination is a queue or a topic that exists.
 type destination struct {
+	// pausedUntil is the end of the pauses that pacing has given out.
+	pausedUntil atomic.Int64
+
 	name        message.Destination
 	policy      atomic.Pointer[Policy]
 	prioritized bool
@@ -94,25 +97,26 @@ func (d *destination) queues() []*queue {
 }
 
 // enqueue puts a run of arrivals in a destination.
-func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) {
+func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) (lag int64) {
 	var unattended bool
 	if q := d.queue; q != nil {
 		q.mu.Lock()
 		for i := range run {
 			q.arrive(run[i].message, run[i].seq(adds))
 		}
-		unattended = len(q.attachments) == 0
+		unattended, lag = len(q.attachments) == 0, q.lag(len(run))
 		q.unlock()
 	} else {
-		unattended = d.publish(run, adds)
+		unattended, lag = d.publish(run, adds)
 	}
 	if policy := d.policy.Load(); policy.Advise.Delivered || policy.Advise.NoConsumers && unattended {
 		b.adviseArrivals(d, run, unattended)
 	}
+	return lag
 }
 
 // publish hands messages to a topic's subscriptions, and reports whether it has none.
-func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended bool) {
+func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended bool, lag int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	policy := d.policy.Load()
@@ -126,6 +130,7 @@ func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended
 		for i := range run {
 			q.arrive(run[i].message, 0)
 		}
+		lag += q.lag(len(run))
 		q.unlock()
 	}
 	for len(run) > 0 {
@@ -139,11 +144,12 @@ func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended
 			for i := range run[:n] {
 				q.arrive(run[i].message, run[i].seq(adds))
 			}
+			lag += q.lag(n)
 			q.unlock()
 		}
 		run = run[n:]
 	}
-	return len(d.subscribers)+len(d.durableQueues()) == 0
+	return len(d.subscribers)+len(d.durableQueues()) == 0, lag
 }
 
 // post gives a queue one unstored message of its own.

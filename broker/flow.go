@@ -128,7 +128,7 @@ func (c *Connection) checkSpace(r *route, request *send) (wait bool, err error) 
 	if (fail || after > 0) && now-request.heldAt >= after.Milliseconds() {
 		return false, refuse(ErrNoSpace, "cannot send to %s: %s", d.name, s)
 	}
-	c.blockedBy.Store(&s)
+	c.blockedBy.Store(new(s)) // a copy, so that s costs no allocation when there is space
 	return true, nil
 }
 
@@ -195,6 +195,7 @@ func (c *Connection) Flush() {
 	c.input.Lock()
 	c.submitWork()
 	c.input.Unlock()
+	c.pause()
 	c.waitWhile(func() bool {
 		return c.heldBytes.Load() > maxHeldBytes || len(c.outputs) >= maxOutputs ||
 			c.storingBytes > maxStoringBytes || c.storingBytes > 0 && c.broker.memoryTight(0)

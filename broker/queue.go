@@ -65,6 +65,8 @@ type queue struct {
 	// recovered is the last Seq that an earlier master stored.
 	recovered persistence.Seq
 	counts    Counts
+	// paced is the part of counts.Dispatched that producers have paused for, or need not.
+	paced int64
 
 	dispatcher
 	tender

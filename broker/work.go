@@ -296,7 +296,7 @@ func (w *work) arrive(deliver bool) {
 		case d == nil:
 			w.broker.scheduler.arrive(rest[:n], w.batch.Adds)
 		default:
-			w.broker.enqueue(d, rest[:n], w.batch.Adds)
+			d.pace(w.connection, w.broker.enqueue(d, rest[:n], w.batch.Adds))
 		}
 		if d != nil {
 			d.holds.Add(-1)
