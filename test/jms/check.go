@@ -45,7 +45,7 @@ func runProgram(t testing.TB, classpath string, classes []string, args ...string
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := peer.QuickJVM("-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", classpath)
+	options := peer.QuickJVM("-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off", "-cp", classpath)
 	output, err := run(testenv.Context(t), "java", options, args)
 	if err != nil {
 		t.Fatal(err)

@@ -57,3 +57,8 @@ func TestLoadMovesMessages(t *testing.T) {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 }
+
+func TestAutoConnectorServesBothProtocols(t *testing.T) {
+	port := testenv.Baton(t, testenv.Config(t, "single.xml", "tcp://", "auto+nio://"), nil).WaitMaster().OpenWire
+	Conformance(t, &testenv.Broker{OpenWire: port, STOMP: port}, "wire_defaults", "stomp_toJms", "stomp_fromJms")
+}

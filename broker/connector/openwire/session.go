@@ -99,6 +99,8 @@ func (s *session) perform(command wire.Command) error {
 			return errors.New("another connection is logged in on this socket")
 		}
 	case *wire.SessionInfo, *wire.ConnectionControl, *wire.FlushCommand, *wire.ControlCommand, *wire.BrokerSubscriptionInfo:
+	case *wire.Response:
+		// A failover: client that reconnects sends its own notes of what awaits an answer.
 	default:
 		return fmt.Errorf("a client may not send %s", nameOf(command))
 	}

@@ -30,7 +30,7 @@ public class BatonCases extends JmsHarness {
         check("STOMP body", latin, stomp.take().body());
     }
 
-    /** The client replays the whole branch, which the broker has prepared already. */
+    /** The client replays the whole branch, which the broker has prepared, and then committed, already. */
     @Case void failover_preparedBranchIsReplayed() throws Exception {
         send(queue("in"), "job");
         Relay relay = new Relay();
@@ -38,13 +38,13 @@ public class BatonCases extends JmsHarness {
         XAResource resource = session.getXAResource();
         inBranch(session, xid("b"), () -> {
             expect(session.createConsumer(queue("in")), "job");
-            send(session, queue("out"), "result");
+            send(session, queue("out"), numbers(1500));
         });
         XAResource watcher = xaSession().getXAResource();
         relay.loseAnswer(() -> check("vote", XAResource.XA_OK, resource.prepare(xid("b"))),
                 () -> eventually("in doubt", List.of("b"), () -> inDoubt(watcher)));
-        MessageConsumer results = consumer(queue("out"));
-        relay.loseAnswer(() -> resource.commit(xid("b"), false), () -> expect(results, "result"));
+        MessageConsumer results = session(AUTO, "jms.checkForDuplicates=false").createConsumer(queue("out"));
+        relay.loseAnswer(() -> resource.commit(xid("b"), false), () -> expect(results, numbers(1500)));
         expectNothing(results);
         disconnect(session);
         expectQueue(queue("in"));

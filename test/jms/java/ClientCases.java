@@ -399,12 +399,15 @@ public class ClientCases extends JmsHarness {
         MessageConsumer consumer = consumer(queue("q"));
         Relay relay = new Relay();
         Session session = session(connectTo(relay.failoverUrl()), TRANSACTED);
+        List<JMSException> errors = new CopyOnWriteArrayList<>();
+        connectionOf(session).setExceptionListener(errors::add);
         send(session, queue("q"), "a", "b");
         expectThrows("commit", TransactionRolledBackException.class,
                 () -> relay.loseAnswer(session::commit, () -> expect(consumer, "a", "b")));
         send(session, queue("q"), "next");
         session.commit();
         expectOnly(consumer, "next");
+        check("reported to the listener", List.of(), errors);
     }
 
     // ---- Between STOMP and JMS ----
