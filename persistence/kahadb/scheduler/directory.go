@@ -12,8 +12,6 @@
 package scheduler
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,8 +97,7 @@ func (d *directory) rename(from, to string) error {
 
 // write makes a journal file, with a batch for each command, appear whole under a name.
 func (d *directory) write(name string, commands func(emit func(*journal.Command) error) error) error {
-	draft, err := disk.Draft(d, name, func(draft disk.File) error {
-		out := bufio.NewWriterSize(io.NewOffsetWriter(draft, 0), 64<<10)
+	draft, err := disk.Draft(d, name, func(out io.Writer) error {
 		var batch []byte
 		length := len(journal.EndMark)
 		err := commands(func(c *journal.Command) error {
@@ -112,8 +109,10 @@ func (d *directory) write(name string, commands func(emit func(*journal.Command)
 			_, err := out.Write(batch)
 			return err
 		})
-		_, _ = out.WriteString(journal.EndMark) // Flush reports an error
-		return cmp.Or(err, out.Flush())
+		if err == nil {
+			_, err = io.WriteString(out, journal.EndMark)
+		}
+		return err
 	})
 	if err != nil {
 		return err

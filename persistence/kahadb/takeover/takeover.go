@@ -60,9 +60,9 @@ func exists(path ...string) bool {
 	return !errors.Is(err, os.ErrNotExist)
 }
 
-// Pending reports whether ActiveMQ wrote last, given the directory of its index.
-func Pending(indexDirectory string) bool {
-	return exists(indexDirectory, indexFile) || exists(indexDirectory, leavingFile)
+// Pending reports whether ActiveMQ wrote last.
+func Pending(options Options) bool {
+	return exists(options.indexDirectory(), indexFile) || exists(options.indexDirectory(), leavingFile)
 }
 
 // Members returns the directories of the stores in an mKahaDB directory, and none for any other.
