@@ -21,6 +21,7 @@ type loader struct {
 	subscriptions map[int64]*subscription // by number
 	counts        map[*backlog]*persistence.Count
 	prepared      map[message.TransactionID]*persistence.Batch
+	rowsInDoubt   int64
 
 	// These are for the writer.
 	audit            *auditLog
@@ -146,9 +147,10 @@ func (l *loader) subscription(s persistence.Subscription, sub int64) *subscripti
 
 func (l *loader) countMessages() error {
 	var container string
-	var level, count, first, size int64
+	var level, count, first, size, inDoubt int64
 	var sent bool
-	return l.each(countMessages, nil, []any{&container, &level, &sent, &count, &first, &size}, func() error {
+	return l.each(countMessages, nil, []any{&container, &level, &sent, &count, &first, &size, &inDoubt}, func() error {
+		l.rowsInDoubt += inDoubt
 		l.size.Add(size)
 		d := message.ParseDestination(container, message.Queue)
 		if d.Kind != message.Queue || !sent {

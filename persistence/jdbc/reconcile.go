@@ -23,6 +23,9 @@ type topic struct {
 
 // reconcile settles the backlogs of the subscriptions: in Baton's table or, for a snapshot, in memory.
 func (l *loader) reconcile() error {
+	if l.lastSub == 0 {
+		return nil // Neither broker's tables have a subscription.
+	}
 	topics := l.topics()
 	all, withUnseen, withSelector := []string{}, []string{}, []string{}
 	for container, t := range topics {

@@ -147,8 +147,9 @@ const (
 			CASE WHEN s.SELECTOR = coalesce(a.SELECTOR, '') THEN SUB ELSE 0 END, coalesce(NO_LOCAL AND s.SELECTOR = coalesce(a.SELECTOR, ''), false)
 		FROM {acks} a LEFT JOIN {subscriptions} s USING (CONTAINER, CLIENT_ID, SUB_NAME) ORDER BY PRIORITY`
 	selectLastSub statement = `SELECT coalesce(max(SUB), 0) FROM {subscriptions} s`
-	countMessages statement = `SELECT CONTAINER, {level}, {sent}, count(*), min(ID), coalesce(sum(octet_length(MSG)), 0) FROM {messages} m GROUP BY 1, 2, 3`
-	countOwed     statement = `SELECT SUB, PRIORITY, count(*), min(ID) FROM {owed} GROUP BY 1, 2`
+	countMessages statement = `SELECT CONTAINER, {level}, {sent}, count(*), min(ID), coalesce(sum(octet_length(MSG)), 0), count(XID)
+		FROM {messages} m GROUP BY 1, 2, 3`
+	countOwed statement = `SELECT SUB, PRIORITY, count(*), min(ID) FROM {owed} GROUP BY 1, 2`
 
 	selectPrepared     statement = `SELECT ID, CONTAINER, {level}, XID, MSG FROM {messages} WHERE XID IS NOT NULL ORDER BY ID`
 	selectPreparedAcks statement = `SELECT SUB, ID, XID, ` + ownMessage + ` FROM {owed} o WHERE XID IS NOT NULL ORDER BY ID`

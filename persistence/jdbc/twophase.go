@@ -99,6 +99,9 @@ func (l *loader) inDoubt(id message.TransactionID) *persistence.Batch {
 
 // loadPrepared reads the prepared sends, and the prepared acknowledgements of queues.
 func (l *loader) loadPrepared() error {
+	if l.rowsInDoubt == 0 {
+		return nil // which may spare a pass over all rows
+	}
 	var id, level int64
 	var container, text string
 	var data []byte
