@@ -19,6 +19,8 @@ type commandLine struct {
 	LogLevel  string `help:"Least severe level to log: ${enum}." enum:"debug,info,warn,error" default:"info" env:"BATON_LOG_LEVEL"`
 	LogFormat string `help:"Form of log lines: ${enum}." enum:"text,json" default:"text" env:"BATON_LOG_FORMAT"`
 
+	Start   startCommand   `cmd:"" help:"Run a node: the master, or a slave that waits to take over."`
+	Check   checkCommand   `cmd:"" help:"Say whether start would accept a config, and what in it has no effect."`
 	Drill   drillCommand   `cmd:"" help:"Prove a failover: fault a throw-away group under load, and count what is lost."`
 	Perf    perfCommand    `cmd:"" help:"Load any STOMP broker, and print throughput and latency."`
 	Version versionCommand `cmd:"" help:"Print the version."`
@@ -28,6 +30,7 @@ type commandLine struct {
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	exitConfig  = 78 // EX_CONFIG of sysexits.h
 )
 
 func main() {
