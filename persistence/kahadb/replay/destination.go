@@ -37,6 +37,8 @@ type Destination struct {
 	// unusual makes a rebuild give up on the destination: it has seen a record whose meaning brokers
 	// may disagree on, or has run out of room.
 	unusual bool
+	// used is set once an add or a remove has taken effect.
+	used bool
 	// dangling is set if the index names a record that was never written.
 	dangling bool
 }
@@ -82,6 +84,7 @@ func (d *Destination) perform(operation Operation, at journal.Position) {
 	if d.unusual {
 		return
 	}
+	d.used = true
 	m, live := d.held[operation.key]
 	switch {
 	case !live && operation.kind != journal.Remove:

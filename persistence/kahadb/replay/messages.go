@@ -108,6 +108,9 @@ func (d *Destination) RebuiltAs(rebuilt *Destination) (bool, error) {
 	if rebuilt == nil || rebuilt.unusual || len(rebuilt.subscriptions) != len(d.subscriptions) {
 		return false, nil
 	}
+	if d.Name.IsQueue() && !rebuilt.used {
+		return false, nil // only ActiveMQ makes a queue for a send that was never committed
+	}
 	for name, subscription := range d.subscriptions {
 		if other := rebuilt.subscriptions[name]; other == nil || !bytes.Equal(other.Info, subscription.Info) {
 			return false, nil
