@@ -33,6 +33,8 @@ type Ack struct {
 	// Count, if set, is how many messages the client means. A range with more is refused: after a
 	// failover it could hold messages that the client has not seen.
 	Count int
+	// Exact makes an unknown message an error even on a topic, where nothing is at stake.
+	Exact bool
 	// Cause says why the messages are rejected.
 	Cause string
 }
@@ -70,7 +72,7 @@ func (c *Connection) acknowledge(w *work, consumer *Consumer, ack *Ack, tx *Tran
 	defer c.mu.Unlock()
 	first, last, err := consumer.flightRange(ack)
 	if err != nil {
-		if ack.Kind == Delivered || ack.Kind == Expired || ack.Tag == 0 && consumer.Info.Destination.IsTopic() && consumer.Info.SubscriptionName == "" {
+		if ack.Kind == Delivered || ack.Kind == Expired || !ack.Exact && consumer.Info.Destination.IsTopic() && consumer.Info.SubscriptionName == "" {
 			// These come late after a failover, and there is nothing to lose.
 			return nil, nil
 		}

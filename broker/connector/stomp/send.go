@@ -193,8 +193,10 @@ func setContent(m *message.Message, frame *stomp.Frame, values *fields) error {
 		}
 	}
 	split, room := len(m.Properties), 0
-	if !ready {
-		room = len(body) + 4 // text starts with its length
+	if m.Kind == message.Text {
+		room = 4 + len(body) // text starts with its length
+	} else if !ready {
+		room = len(body)
 	}
 	block := append(make([]byte, 0, split+room), m.Properties...)
 	if m.Properties = nil; split > 0 {

@@ -186,7 +186,7 @@ func (sub *subscription) number() int64 { return sub.consumer.Info.ConsumerID.Va
 
 // acknowledge handles ACK and NACK.
 func (s *session) acknowledge(frame *stomp.Frame, kind broker.AckKind, token any) error {
-	ack := broker.Ack{Kind: kind}
+	ack := broker.Ack{Kind: kind, Exact: true}
 	sub, err := s.findAcked(frame, &ack)
 	if err != nil {
 		return err

@@ -163,6 +163,17 @@ def unknown_ack_mode_is_auto(t):
 
 
 @case
+def second_ack_is_an_error_on_a_topic_too(t):
+    for version in ["1.0", "1.1", "1.2"]:
+        client = t.connect(version)
+        subscription = client.subscribe(t.topic(), ack="client")
+        client.send(t.topic(), "x")
+        message = subscription.next()
+        client.ack(message)
+        client.rejected("ACK", client.ack_headers(message))
+
+
+@case
 def nack_covers_one_message_in_client_mode(t):
     client = t.connect()
     client.send_all(t.queue(), "abc", {"persistent": "false"})

@@ -192,7 +192,7 @@ class Client:
             self._socket.settimeout(max(deadline - time.monotonic(), 0.001))
             try:
                 data = self._socket.recv(1 << 20)
-            except socket.timeout:
+            except TimeoutError:
                 break
             except ConnectionError:
                 data = b""
@@ -447,7 +447,7 @@ def _run(name, address, outcomes):
         outcomes[name] = None
     except Failure as failure:
         outcomes[name] = f"{failure} (line {_line_in_case(failure, name)})"
-    except Exception as error:  # a reply too malformed for the case to examine
+    except Exception as error:  # noqa: BLE001 - a reply too malformed for the case to examine
         line = _line_in_case(error, name)
         outcomes[name] = f"expected a well-formed reply, got {brief(error)} (line {line})"
     finally:
