@@ -15,7 +15,7 @@ import (
 const ActiveMQVersion = "6.3.1"
 
 // waitingLine matches what either broker logs as a slave, under any locker.
-var waitingLine = regexp.MustCompile(`(?i)slave|Attempting to acquire the exclusive lock|failed to acquire lease`)
+var waitingLine = regexp.MustCompile(`(?i)slave|attempting to acquire (the )?exclusive`)
 
 // Properties are the -Dname=value arguments of a broker.
 type Properties map[string]string
