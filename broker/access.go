@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"strings"
 
 	"baton/broker/auth"
@@ -17,6 +18,10 @@ func (c *Connection) userName() string {
 
 func (c *Connection) allows(op auth.Operation, name message.Destination) bool {
 	return c.broker.settings.Load().security.Allows(c.principal.Load(), op, name)
+}
+
+func (c *Connection) allowsAll(op auth.Operation, name message.Destination) bool {
+	return !slices.ContainsFunc(name.Parts(), func(part message.Destination) bool { return !c.allows(op, part) })
 }
 
 var verbs = map[auth.Operation]string{auth.Read: "read from", auth.Write: "write to", auth.Admin: "create or remove"}

@@ -53,7 +53,7 @@ func (c *Connection) Ack(consumer *Consumer, ack Ack, tx *Transaction, token any
 		defer tx.mu.Unlock()
 	}
 	dying, err := c.acknowledge(w, consumer, &ack, tx)
-	if err != nil && tx != nil && ack.Tag == 0 && c.client.Info.FaultTolerant {
+	if err != nil && tx != nil && ack.Tag == 0 && (ack.Count > 0 || c.client.Info.FaultTolerant) {
 		// The client will commit without waiting to hear of this.
 		tx.doom(err)
 	}

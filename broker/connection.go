@@ -95,15 +95,7 @@ func (b *Broker) Connect(client Client) (*Connection, error) {
 		return nil, refuse(ErrSecurity, "%v", err)
 	}
 	info.Password, client.Info = "", &info
-	c := &Connection{
-		broker: b, client: client, id: string(info.ConnectionID), since: time.Now(),
-		ready: make(chan struct{}, 1), gone: make(chan struct{}),
-		producers:    map[message.ProducerID]*openwire.ProducerInfo{},
-		temporaries:  map[*destination]struct{}{},
-		transactions: map[message.TransactionID]*Transaction{},
-		consumers:    map[*Consumer]struct{}{},
-	}
-	c.changed.L = &c.mu
+	c := b.newConnection(client)
 	c.principal.Store(principal)
 	for {
 		old, err := b.enrol(c)
@@ -124,6 +116,19 @@ func (b *Broker) Connect(client Client) (*Connection, error) {
 			return nil, err
 		}
 	}
+}
+
+func (b *Broker) newConnection(client Client) *Connection {
+	c := &Connection{
+		broker: b, client: client, id: string(client.Info.ConnectionID), since: time.Now(),
+		ready: make(chan struct{}, 1), gone: make(chan struct{}),
+		producers:    map[message.ProducerID]*openwire.ProducerInfo{},
+		temporaries:  map[*destination]struct{}{},
+		transactions: map[message.TransactionID]*Transaction{},
+		consumers:    map[*Consumer]struct{}{},
+	}
+	c.changed.L = &c.mu
+	return c
 }
 
 // enrol registers a connection, or returns the one that is in its way.

@@ -30,6 +30,9 @@ type Consumer struct {
 	// urgent is set for advisories, which must not be overtaken while the socket is busy.
 	urgent   bool
 	priority int8
+	// extracts is set in an operator's consumer, which takes the messages that pass it whatever the
+	// state of the queue.
+	extracts func(*entry) bool
 	// pendingLimit is how many messages may wait for a topic consumer; -1 is any number.
 	pendingLimit int64
 	// searches counts the queues that are reading pages on the consumer's behalf.
@@ -93,7 +96,9 @@ func (c *Consumer) Prefetch() int {
 	return c.prefetch
 }
 
-func (c *Consumer) exclusive(policy *Policy) bool { return c.Info.Exclusive || policy.AllExclusive }
+func (c *Consumer) exclusive(policy *Policy) bool {
+	return c.Info.Exclusive || policy.AllExclusive && c.extracts == nil
+}
 
 func (c *Consumer) covers(d message.Destination) bool {
 	return slices.ContainsFunc(c.parts, func(part message.Destination) bool { return part.Matches(d) })

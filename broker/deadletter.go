@@ -23,8 +23,8 @@ const (
 	expired
 	// discarded is a topic message beyond a slow consumer's limit.
 	discarded
-	// filtered is a message that the only consumer of its queue may not have.
-	filtered
+	// removed is a message that an operator takes, or that its queue's only consumer may not have.
+	removed
 )
 
 // corpse is a waiting message that will never be delivered.

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"baton/protocol/message"
@@ -48,7 +49,8 @@ type dispatcher struct {
 	// localConsumers leaves out those of bridges.
 	localConsumers int
 	// paused stops dispatch at an operator's wish, and gated until enough consumers have come.
-	paused, gated bool
+	paused atomic.Bool
+	gated  bool
 	// connection is the one that the queue has locked, to deliver a run of messages to it.
 	connection *Connection
 }
@@ -93,7 +95,7 @@ func (q *queue) attach(c *Consumer) *attachment {
 	q.mu.Lock()
 	defer q.unlock()
 	policy := q.policy.Load()
-	if len(q.attachments) == 0 && q.durable == nil && q.subscriber == nil {
+	if len(q.attachments) == 0 && q.durable == nil && q.subscriber == nil && c.extracts == nil {
 		q.closeGate(policy)
 	}
 	q.attachments = append(q.attachments, a)
@@ -195,7 +197,8 @@ func (q *queue) seekAgain(list *attachmentList) {
 // lane with paged messages that the consumer has not seen, so that nothing overtakes them.
 func (q *queue) seek(a *attachment) {
 	q.move(a, nil)
-	if a.detached || q.closed || q.paused || q.gated || q.exclusive != nil && q.exclusive != a {
+	barred := q.paused.Load() || q.gated || q.exclusive != nil && q.exclusive != a
+	if a.detached || q.closed || barred && a.consumer.extracts == nil {
 		return
 	}
 	for index := len(q.lanes) - 1; index >= 0; index-- {
@@ -282,10 +285,10 @@ func (q *queue) offer(a *attachment, e *entry) verdict {
 		if q.durable == nil {
 			return unwanted
 		}
-		q.kill(*e, filtered)
+		q.kill(*e, removed)
 		return gone
 	}
-	grouped := m.GroupID != "" && q.durable == nil && q.subscriber == nil
+	grouped := m.GroupID != "" && q.durable == nil && q.subscriber == nil && c.extracts == nil
 	var owner *group
 	if grouped {
 		if owner = q.groups.find(m.GroupID); owner != nil && owner.attachment != a {
@@ -300,7 +303,9 @@ func (q *queue) offer(a *attachment, e *entry) verdict {
 	conn.deliver(c, q, e, grouped && owner == nil && m.GroupSequence >= 0)
 	q.counts.Waiting--
 	q.counts.InFlight++
-	q.counts.Dispatched++
+	if c.extracts == nil {
+		q.counts.Dispatched++
+	}
 	if grouped && q.groups.note(m, a, owner) {
 		q.rewindDue = true
 	}
@@ -310,6 +315,9 @@ func (q *queue) offer(a *attachment, e *entry) verdict {
 func (q *queue) accepts(c *Consumer, e *entry) bool {
 	if q.durable != nil {
 		return c.mayForward(e.message)
+	}
+	if c.extracts != nil && !c.extracts(e) {
+		return false
 	}
 	if c.bridge != nil && q.mayReplay(c, e.message) {
 		return c.selector.Matches(e.message, int(e.message.Redeliveries+e.redeliveries))

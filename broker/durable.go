@@ -184,24 +184,25 @@ func (b *Broker) forgetDurable(sub *durable) {
 // RemoveDurable deletes a durable subscription that has no consumer, with its backlog.
 func (c *Connection) RemoveDurable(clientID, name string) error {
 	c.sync()
-	if err := c.removeDurable(persistence.SubscriptionKey{ClientID: clientID, Name: name}); err != nil {
-		return err
-	}
-	if err := c.broker.barrier(); err != nil {
-		return c.unanswerable(err)
-	}
-	return nil
+	return c.broker.unsubscribe(persistence.SubscriptionKey{ClientID: clientID, Name: name},
+		func(sub *durable) error { return c.mayReadAll(sub.parts) })
 }
 
-func (c *Connection) removeDurable(key persistence.SubscriptionKey) error {
-	b := c.broker
+func (b *Broker) unsubscribe(key persistence.SubscriptionKey, allow func(*durable) error) error {
+	if err := b.deleteOffline(key, allow); err != nil {
+		return err
+	}
+	return b.settled()
+}
+
+func (b *Broker) deleteOffline(key persistence.SubscriptionKey, allow func(*durable) error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	sub := b.durables[key]
 	if sub == nil {
 		return refuse(ErrInvalidDestination, "No durable subscription exists for clientID: %s and subscriptionName: %s", key.ClientID, key.Name)
 	}
-	if err := c.mayReadAll(sub.parts); err != nil {
+	if err := allow(sub); err != nil {
 		return err
 	}
 	if sub.consumer.Load() != nil {

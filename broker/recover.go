@@ -134,7 +134,7 @@ func (b *Broker) deleteAll(state *persistence.State) (*persistence.State, error)
 		drop.Drop = append(drop.Drop, stored.Destination)
 	}
 	b.applyInOrder(drop)
-	return &persistence.State{Audit: persistence.NewAudit()}, b.barrier()
+	return &persistence.State{Audit: persistence.NewAudit()}, b.settled()
 }
 
 // anyName is the Limits of a store that has none.

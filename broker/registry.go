@@ -206,41 +206,47 @@ func (c *Connection) RemoveDestination(name message.Destination) error {
 		return err
 	}
 	c.sync()
-	b := c.broker
+	return c.broker.removeAll(func() []*destination { return c.broker.matching(list) }, func(d *destination) error {
+		if d.owner != nil && d.owner != c {
+			return refuse(ErrSecurity, "%s belongs to another connection", d.name)
+		}
+		return c.authorize(auth.Admin, d.name)
+	})
+}
+
+// removeAll deletes the destinations that choose returns, if all are allowed and have no consumers.
+// It calls both functions under b.mu, and waits a little for messages that are on their way.
+func (b *Broker) removeAll(choose func() []*destination, allow func(*destination) error) error {
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(time.Millisecond) {
-		busy, err := c.removeDestinations(list)
+		busy, err := b.tryRemoveAll(choose, allow)
 		switch {
 		case err != nil:
 			return err
-		case busy.IsZero():
-			return b.barrier()
+		case busy == nil:
+			return b.settled()
 		case time.Now().After(deadline):
-			return refuse(ErrInvalidDestination, "%s is in use by a producer or a prepared transaction", busy)
+			return refuse(ErrInvalidDestination, "%s is in use by a producer or a prepared transaction", busy.name)
 		}
 	}
 }
 
-func (c *Connection) removeDestinations(list []message.Destination) (busy message.Destination, err error) {
-	b := c.broker
+func (b *Broker) tryRemoveAll(choose func() []*destination, allow func(*destination) error) (busy *destination, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	doomed := b.matching(list)
+	doomed := slices.DeleteFunc(choose(), func(d *destination) bool { return d == nil })
 	for _, d := range doomed {
-		if err := c.authorize(auth.Admin, d.name); err != nil {
-			return busy, err
-		}
-		if d.owner != nil && d.owner != c {
-			return busy, refuse(ErrSecurity, "%s belongs to another connection", d.name)
+		if err := allow(d); err != nil {
+			return nil, err
 		}
 		for consumer := range d.consumers {
 			if slices.Contains(consumer.parts, d.name) && !consumer.Info.NetworkSubscription {
-				return busy, refuse(ErrInvalidDestination, "Destination still has an active subscription: %s", d.name)
+				return nil, refuse(ErrInvalidDestination, "Destination still has an active subscription: %s", d.name)
 			}
 		}
 	}
 	for _, d := range doomed {
 		if !b.remove(d) {
-			busy = d.name
+			busy = d
 		}
 	}
 	return busy, nil
@@ -264,9 +270,11 @@ func (b *Broker) matching(names []message.Destination) (found []*destination) {
 	return found
 }
 
-// barrier waits until all that the store has been given is durable.
-func (b *Broker) barrier() error {
+// settled waits until all that the store has been given is durable. It fails only as the term ends.
+func (b *Broker) settled() error {
 	w := b.newWork(nil)
-	w.ordered = true
-	return w.await()
+	if w.ordered = true; w.await() != nil {
+		return ErrClosed
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package broker
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"baton/broker/auth"
 	"baton/protocol/message"
@@ -118,16 +117,6 @@ func (b *Broker) plan(name message.Destination, sender *Connection) (*route, err
 		r.hops = append(r.hops, h)
 	}
 	return r, nil
-}
-
-func (b *Broker) serviceAt(name message.Destination) func(*Connection, *message.Message) error {
-	switch {
-	case b.options.Scheduler && strings.EqualFold(name.Name, managementTopic):
-		return (*Connection).manageJobs
-	case b.options.Plugins.Statistics && strings.HasPrefix(name.Name, statisticsPrefix):
-		return (*Connection).answerStatistics
-	}
-	return nil
 }
 
 // planHop plans the way to one destination, which the composites in through have led to.

@@ -5,12 +5,10 @@ import (
 	"container/heap"
 	"hash/maphash"
 	"iter"
-	"math"
 	"slices"
 	"sync"
 	"time"
 
-	"baton/broker/auth"
 	"baton/persistence"
 	"baton/protocol/message"
 )
@@ -199,42 +197,9 @@ func (s *scheduler) read(list []appointment) iter.Seq2[appointment, *message.Mes
 	}
 }
 
-// managementTopic takes requests to list and remove jobs.
-const managementTopic = "ActiveMQ.Scheduler.Management"
-
-// manageJobs carries out a management request, on the jobs for destinations that its sender may use.
-func (c *Connection) manageJobs(request *message.Message) error {
-	s, p := c.broker.scheduler, request.Properties
-	from, to := int64(math.MinInt64), int64(math.MaxInt64)
-	if p.Has("ACTION_START_TIME") && p.Has("ACTION_END_TIME") {
-		var err error
-		if from, err = wholeNumber(p, "ACTION_START_TIME"); err != nil {
-			return err
-		}
-		if to, err = wholeNumber(p, "ACTION_END_TIME"); err != nil {
-			return err
-		}
-	}
-	inRange := func(a appointment) bool { return from <= a.due && a.due <= to }
-	removable := func(job *persistence.Job) bool { return c.allowsAll(auth.Write, job.Message.Destination) }
-	switch action, _ := p.Get("AMQ_SCHEDULER_ACTION"); action {
-	case "BROWSE":
-		return c.browseJobs(inRange, request.ReplyTo)
-	case "REMOVEALL":
-		return s.remove(inRange, removable)
-	case "REMOVE":
-		value, _ := p.Get(jobIDProperty)
-		id, _ := value.(string)
-		hash := maphash.String(s.seed, id)
-		return s.remove(func(a appointment) bool { return a.id == hash },
-			func(job *persistence.Job) bool { return job.ID == id && removable(job) })
-	default:
-		return refuse(ErrInvalidDestination, "a message to %s needs AMQ_SCHEDULER_ACTION: BROWSE, REMOVE or REMOVEALL", managementTopic)
-	}
-}
-
-func (c *Connection) allowsAll(op auth.Operation, name message.Destination) bool {
-	return !slices.ContainsFunc(name.Parts(), func(part message.Destination) bool { return !c.allows(op, part) })
+func (s *scheduler) removeByID(id string, allow func(*persistence.Job) bool) error {
+	hash := maphash.String(s.seed, id)
+	return s.remove(func(a appointment) bool { return a.id == hash }, func(job *persistence.Job) bool { return job.ID == id && allow(job) })
 }
 
 // remove deletes the jobs that pass both tests, the first of which needs no reading.
@@ -259,7 +224,7 @@ func (s *scheduler) remove(candidate func(appointment) bool, doomed func(*persis
 	}
 	s.mu.Unlock()
 	signal(s.wake)
-	return s.broker.barrier()
+	return s.broker.settled()
 }
 
 // jobs yields the jobs whose appointments pass a test, the earliest first.
@@ -277,46 +242,4 @@ func (s *scheduler) jobs(wanted func(appointment) bool) iter.Seq[*persistence.Jo
 			}
 		}
 	}
-}
-
-func (c *Connection) browseJobs(wanted func(appointment) bool, replyTo message.Destination) error {
-	b := c.broker
-	return c.answer(replyTo, func(yield func(*message.Message) bool) {
-		for job := range b.scheduler.jobs(wanted) {
-			if !c.allowsAll(auth.Read, job.Message.Destination) {
-				continue
-			}
-			m := job.Message
-			m.EditExtra().OriginalDestination = m.Destination
-			m.ID, m.Persistent, m.Implied, m.Type = b.newMessageID(), false, false, "Advisory"
-			m.Properties = m.Properties.With(jobIDProperty, job.ID)
-			if !yield(m) {
-				return
-			}
-		}
-	})
-}
-
-// answer sends the broker's replies to a request, with the requester's own permissions.
-// The caller holds c.input.
-func (c *Connection) answer(replyTo message.Destination, replies iter.Seq[*message.Message]) error {
-	if replyTo.IsZero() {
-		return refuse(ErrInvalidDestination, "the request needs a reply-to destination")
-	}
-	r, err := c.routeTo(replyTo)
-	if err != nil {
-		return err
-	}
-	for m := range replies {
-		w := c.currentWork()
-		if s, d := c.broker.shortageOn(r.hops, m, w.bytes); d != nil {
-			return refuse(ErrNoSpace, "cannot reply to %s: %s", d.name, s)
-		}
-		m.Destination, m.BrokerSequence, m.BrokerInTime = replyTo, c.broker.sequence.Add(1), w.clock()
-		(&sending{work: w, message: m}).follow(r.hops)
-		if w.bytes > pageBytes {
-			c.syncLocked()
-		}
-	}
-	return nil
 }

@@ -40,7 +40,7 @@ func (c *Connection) Subscribe(info *openwire.ConsumerInfo, options SubscribeOpt
 	}
 	// A client that is told of a durable subscription, or of a virtual topic's queue, counts on it.
 	if stored {
-		if err := b.barrier(); err != nil {
+		if err := b.settled(); err != nil {
 			return nil, c.unanswerable(err)
 		}
 	}

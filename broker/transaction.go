@@ -304,12 +304,34 @@ func (c *Connection) Prepare(tx *Transaction) (readOnly bool, err error) {
 	tx.work = c.broker.newWork(nil)
 	tx.work.batch.Phase, tx.work.batch.XID = persistence.Prepare, tx.id
 	tx.build(tx.work)
+	if c.client.Info.FaultTolerant && tx.replayed() {
+		tx.work.arrive(false)
+		tx.work.arrivals, tx.work.batch.Adds = nil, nil
+	}
 	tx.state = prepared
 	if err := tx.store(persistence.Prepare); err != nil {
 		return false, c.unanswerable(err)
 	}
 	tx.disown(false)
 	return false, nil
+}
+
+// replayed records the sends of a branch that is being prepared, and reports whether it has been
+// prepared before: a client that misses the answer to a commit repeats the whole branch.
+func (tx *Transaction) replayed() (seen bool) {
+	w := tx.work
+	for _, a := range slices.Backward(w.arrivals) {
+		if a.message.ID.Producer.Connection != tx.broker.id {
+			seen = tx.broker.seenBefore(a.message.Destination, a.message.ID, false)
+			break
+		}
+	}
+	for i := range w.batch.Adds {
+		add := &w.batch.Adds[i]
+		add.Audited = true
+		tx.broker.seenBefore(add.Message.Destination, add.Message.ID, false)
+	}
+	return seen
 }
 
 // store writes a step of a prepared transaction that changes no queue.
