@@ -1,0 +1,3 @@
+AllCops:
+  NewCops: enable
+  SuggestExtensions: false
