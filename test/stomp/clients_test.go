@@ -21,7 +21,8 @@ import (
 // The bodies cover text that Java's modified UTF-8 treats specially.
 const before, after = "before the kill: é 世 😀", "after the kill"
 
-// relay starts a client that moves each message of one queue to another until the test ends.
+// relay starts a client that moves each message of one queue to another until the test ends. It
+// acknowledges before it sends, so that once its message has arrived, a kill can cause no repeat.
 type relay func(t *testing.T, from, to string, addresses []string)
 
 // TestStockClientsRideOutAKill has each client relay one message through the master, and another
@@ -71,8 +72,7 @@ func send(t *testing.T, address, queue, body string) {
 	must(t, conn.Disconnect())
 }
 
-// awaitBodies reads the bodies in order and leaves them on the queue. A body may come twice, since
-// the kill can fall between a relay's SEND and its ACK.
+// awaitBodies reads the bodies in order and leaves them on the queue.
 func awaitBodies(t *testing.T, address, queue string, bodies ...string) {
 	t.Helper()
 	conn, err := stomp.Dial("tcp", address)
@@ -80,17 +80,15 @@ func awaitBodies(t *testing.T, address, queue string, bodies ...string) {
 	defer func() { _ = conn.MustDisconnect() }()
 	subscription, err := conn.Subscribe(queue, stomp.AckClient)
 	must(t, err)
-	for next := 0; next < len(bodies); {
+	for _, body := range bodies {
 		select {
 		case m := <-subscription.C:
 			must(t, m.Err)
-			if string(m.Body) == bodies[next] {
-				next++
-			} else if next == 0 || string(m.Body) != bodies[next-1] {
-				t.Fatalf("%s: got %q, want %q", queue, m.Body, bodies[next])
+			if string(m.Body) != body {
+				t.Fatalf("%s: got %q, want %q", queue, m.Body, body)
 			}
 		case <-time.After(testenv.Patience):
-			t.Fatalf("%s: %q did not arrive", queue, bodies[next])
+			t.Fatalf("%s: %q did not arrive", queue, body)
 		}
 	}
 }
@@ -107,7 +105,7 @@ func goStomp(t *testing.T, from, to string, addresses []string) {
 			return
 		}
 		for m := range subscription.C {
-			if m.Err != nil || conn.Send(to, m.ContentType, m.Body, stomp.SendOpt.Receipt) != nil || conn.Ack(m) != nil {
+			if m.Err != nil || conn.Ack(m) != nil || conn.Send(to, m.ContentType, m.Body, stomp.SendOpt.Receipt) != nil {
 				return
 			}
 		}
@@ -153,9 +151,10 @@ func browser(t *testing.T, from, to string, addresses []string) {
 	site := httptest.NewServer(files)
 	t.Cleanup(site.Close)
 	page := site.URL + "/relay.html?" + url.Values{"from": {from}, "to": {to}, "broker": addresses}.Encode()
-	testenv.Start(t, "chromium", exec.Command("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
+	chromium := testenv.Start(t, "chromium", exec.Command("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
 		"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--enable-logging=stderr", "--remote-debugging-port=0", "--user-data-dir="+t.TempDir(), page))
+	t.Cleanup(func() { _ = chromium.Stop() }) // a kill would leave its children writing to the profile
 }
 
 // install runs a package manager on a manifest from clients/, once for each content of the

@@ -13,7 +13,7 @@ channel.subscribe({ destination: source, ack: "client-individual" }, (error, mes
   check(error);
   message.readString("utf8", (error, body) => {
     check(error);
-    channel.send({ destination: target }, body, check);
     channel.ack(message);
+    channel.send({ destination: target }, body, check);
   });
 });

@@ -13,8 +13,8 @@ lost = threading.Event()
 
 class Relay(stomp.ConnectionListener):
     def on_message(self, frame):
-        connection.send(target, frame.body)
         connection.ack(frame.headers["ack"])
+        connection.send(target, frame.body)
 
     def on_disconnected(self):
         lost.set()

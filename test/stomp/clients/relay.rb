@@ -7,7 +7,7 @@ require 'stomp'
 source, target, *addresses = ARGV
 client = Stomp::Client.new("failover:(#{addresses.map { |address| "stomp://#{address}" }.join(',')})?randomize=true")
 client.subscribe(source, ack: 'client') do |message|
-  client.publish(target, message.body)
   client.ack(message)
+  client.publish(target, message.body)
 end
 client.join
