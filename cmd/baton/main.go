@@ -21,6 +21,7 @@ type commandLine struct {
 
 	Start   startCommand   `cmd:"" help:"Run a node: the master, or a slave that waits to take over."`
 	Check   checkCommand   `cmd:"" help:"Say whether start would accept a config, and what in it has no effect."`
+	Promote promoteCommand `cmd:"" help:"Make a replicated node master when no node that is in sync is left."`
 	Drill   drillCommand   `cmd:"" help:"Prove a failover: fault a throw-away group under load, and count what is lost."`
 	Perf    perfCommand    `cmd:"" help:"Load any STOMP broker, and print throughput and latency."`
 	Version versionCommand `cmd:"" help:"Print the version."`
