@@ -97,7 +97,7 @@ func TestDrillsThatCannotBeAreRefused(t *testing.T) {
 func sabotaged(t *testing.T, suffix string, patience time.Duration) *drill.Report {
 	t.Helper()
 	c := newCell(t, drill.Pairing{Store: drill.KahaDB}, []string{"kill-all"}, time.Second)
-	script := fmt.Sprintf("#!/bin/sh\necho >>\"$2.starts\"\nstarts=$(wc -l <\"$2.starts\")\nsed -i \"s|/shared|/shared%s|\" \"$2\"\nexec %q \"$@\"\n", suffix, c.Program)
+	script := fmt.Sprintf("#!/bin/sh\necho >>\"$2.starts\"\nstarts=$(wc -l <\"$2.starts\")\nsed -i \"s|/shared[0-9]*\\\"|/shared%s\\\"|\" \"$2\"\nexec %q \"$@\"\n", suffix, c.Program)
 	c.Program, c.Rounds, c.Patience = filepath.Join(t.TempDir(), "baton"), 1, patience
 	// A child writes the script, because this process cannot run a file that its forks may hold open.
 	if err := exec.Command("sh", "-c", `printf %s "$0" >"$1" && chmod +x "$1"`, script, c.Program).Run(); err != nil {
@@ -112,7 +112,7 @@ func sabotaged(t *testing.T, suffix string, patience time.Duration) *drill.Repor
 
 func TestADrillFailsAGroupThatForgetsItsFiles(t *testing.T) {
 	t.Parallel()
-	if report := sabotaged(t, "$starts", testenv.Patience); report.Rounds[0].Counts[history.Lost] == 0 {
+	if report := sabotaged(t, "$starts", testenv.Patience); report.Counts[history.Lost] == 0 {
 		t.Errorf("no loss was found:\n%s", report)
 	}
 }
