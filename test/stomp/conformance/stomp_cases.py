@@ -13,7 +13,7 @@ import time
 
 sys.dont_write_bytecode = True
 
-from stomp_harness import DLQ, Subscription, case, check, equal, main, now_ms, shares
+from stomp_harness import DLQ, Subscription, case, check, equal, main, now_ms, shares  # noqa: E402
 
 PERSISTENT = {"persistent": "true"}
 
@@ -549,7 +549,7 @@ def browser_lists_without_consuming(t):
 @case
 def selector_leaves_other_messages_on_the_queue(t):
     client = t.connect()
-    for body, colour in zip("abcd", ["red", "blue", "Red", "red"]):
+    for body, colour in zip("abcd", ["red", "blue", "Red", "red"], strict=True):
         client.send(t.queue(), body, {"colour": colour})
     client.subscribe(t.queue(), selector="colour = 'red'").expect_only(*"ad")
     client.subscribe(t.queue()).expect_only(*"bc")

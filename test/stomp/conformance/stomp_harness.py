@@ -372,7 +372,7 @@ def shares(subscriptions, bodies):
     received = [[] for _ in subscriptions]
 
     def listen(seconds):
-        for share, subscription in zip(received, subscriptions):
+        for share, subscription in zip(received, subscriptions, strict=True):
             share += texts(subscription.drain(seconds / len(subscriptions)))
 
     deadline = time.monotonic() + WAIT
