@@ -23,8 +23,6 @@ const (
 	// pollInterval is how often a slave looks at the lock. A blocking wait would keep a snapshot
 	// open, which holds back VACUUM in the whole database.
 	pollInterval = 50 * time.Millisecond
-	// patience bounds one exchange with the database outside a term.
-	patience = 10 * time.Second
 	// releasePatience bounds a release, after which the lock is left to time out.
 	releasePatience = 2 * time.Second
 	// renewalsPerTimeout is how many times a term is renewed within the time that it would last unrenewed.
@@ -119,7 +117,7 @@ type session struct {
 }
 
 func (l *locker) openSession(ctx context.Context, setup string) (*session, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, postgres.Silence)
 	defer cancel()
 	s := &session{key: rand.Int64()}
 	var err error
@@ -156,7 +154,7 @@ func (l *locker) acquire(ctx context.Context, setup string, interval time.Durati
 	compete := func(s *session) error {
 		for ; ; waited = true {
 			started := time.Now()
-			bounded, cancel := context.WithTimeout(ctx, patience)
+			bounded, cancel := context.WithTimeout(ctx, postgres.Silence)
 			won, holder, err := try(bounded, s)
 			cancel()
 			switch {

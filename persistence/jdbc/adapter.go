@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/jackc/pgx/v5"
@@ -70,6 +71,8 @@ func (t *tables) connect(ctx context.Context) (*pgx.Conn, error) {
 type adapter struct {
 	*tables
 	locker lock.Locker
+	// silence is how long the database may leave a master unanswered.
+	silence time.Duration
 }
 
 // New checks the options without connecting. Any locker is safe, since the store has its own fence.
@@ -81,14 +84,14 @@ func New(options Options, locker lock.Locker) (persistence.Adapter, error) {
 	if lease, ok := locker.(*dblock.Lease); ok {
 		locker = lease.Fenced()
 	}
-	return &adapter{t, locker}, nil
+	return &adapter{t, locker, postgres.Silence}, nil
 }
 
 // Acquire implements persistence.Adapter.
 func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, error) {
 	notice := lock.Notice{Logger: a.options.Logger.With("database", a.options.DataSource.String())}
 	var opened persistence.Store
-	var term lock.Term
+	var term *lock.Tenure
 	var lockerErr error
 	waited := false
 	err := postgres.Persist(ctx, func() error {
@@ -98,11 +101,15 @@ func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, er
 			return err
 		}
 		postgres.Close(conn)
-		if term, lockerErr = a.locker.Acquire(ctx); lockerErr != nil {
+		var won lock.Term
+		if won, lockerErr = a.win(ctx); lockerErr != nil {
 			return nil
 		}
-		waited = waited || term.Waited()
-		if opened, err = a.open(ctx, term); err != nil {
+		waited = waited || won.Waited()
+		term = lock.NewTenure(won.Epoch(), waited, won.Release, won)
+		go a.watchDatabase(term)
+		if opened, err = a.open(ctx, term, won); err != nil {
+			err = cmp.Or(term.Check(), err)
 			_ = term.Release() // It times out if it cannot be released.
 		}
 		return err
@@ -112,13 +119,5 @@ func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, er
 	if err = cmp.Or(err, lockerErr); err != nil {
 		return nil, nil, err
 	}
-	return opened, awaitedTerm{term, waited}, nil
+	return opened, term, nil
 }
-
-// awaitedTerm remembers a wait for an earlier term, in which the store could not be opened.
-type awaitedTerm struct {
-	lock.Term
-	waited bool
-}
-
-func (t awaitedTerm) Waited() bool { return t.waited }

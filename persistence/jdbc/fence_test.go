@@ -3,10 +3,14 @@ package jdbc
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
+	"time"
 
+	"baton/failover/drill/proxy"
 	"baton/internal/testenv"
 	"baton/lock"
+	"baton/lock/locktest"
 	"baton/persistence/storetest"
 )
 
@@ -97,4 +101,45 @@ func TestOutageEndsTheTermAndKeepsWhatWasConfirmed(t *testing.T) {
 	second := s.open()
 	must(t, <-restarted)
 	storetest.Expect(t, second, storetest.Queue, none, 1, 2, 3)
+}
+
+func TestSilentDatabaseEndsTheTerm(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testenv.Database(t))
+	server := s.database.Server.Port.Address()
+	relay, err := proxy.Listen(testenv.Address(t), server)
+	must(t, err)
+	defer relay.Close()
+	s.options.DataSource.URL = strings.Replace(s.database.JDBC(), server, relay.Address(), 1)
+	impatient, err := New(s.options, oblivious{})
+	must(t, err)
+	impatient.(*adapter).silence = 2 * time.Second
+	store, term, err := impatient.Acquire(testenv.Context(t))
+	must(t, err)
+	defer store.Close()
+	relay.Cut()
+	expectFenced(t, master{store, term})
+	locktest.Ends(t, term)
+}
+
+// The lock never times out, so only an eviction lets the slave in.
+func TestSlaveEvictsAMasterWhoseSessionHasEnded(t *testing.T) {
+	t.Parallel()
+	s, elector := newSite(t, testenv.Database(t)), new(locktest.Memory)
+	old := s.openWith(elector)
+	storetest.Apply(t, old, storetest.Adds(storetest.Queue, 1, 1))
+	won := make(chan error, 1)
+	go func() {
+		_, err := s.acquire(elector)
+		won <- err
+	}()
+	testenv.Eventually(t, "the slave to have looked", func() bool {
+		tag, err := s.conn.Exec(t.Context(), `SELECT FROM pg_stat_activity
+			WHERE datname = current_database() AND state = 'idle' AND query LIKE 'SELECT SESSION_KEY%'`)
+		return err == nil && tag.RowsAffected() > 0
+	})
+	storetest.Apply(t, old, storetest.Adds(storetest.Queue, 2, 2))
+	must(t, old.Store.Close())
+	must(t, <-won)
+	locktest.Ends(t, old.term)
 }

@@ -55,7 +55,10 @@ const (
 	endWriters statement = `SELECT pg_terminate_backend(pid) FROM pg_locks
 		WHERE relation = '{fence}'::regclass AND mode IN ('RowShareLock', 'RowExclusiveLock') AND pid <> pg_backend_pid()
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
-	raiseFence statement = `INSERT INTO {fence} AS f VALUES (1, 1) ON CONFLICT (ID) DO UPDATE SET EPOCH = f.EPOCH + 1 RETURNING EPOCH`
+	// raiseFence also records the locker's epoch $2, and a key $1 that stays locked while this session lasts.
+	raiseFence statement = `INSERT INTO {fence} AS f SELECT 1, 1, $1, $2 FROM pg_advisory_lock($1::bigint)
+		ON CONFLICT (ID) DO UPDATE SET EPOCH = f.EPOCH + 1, SESSION_KEY = $1, LOCK_EPOCH = $2 RETURNING EPOCH`
+	selectDeparted statement = `SELECT SESSION_KEY, LOCK_EPOCH FROM {fence} WHERE SESSION_KEY <> $1 AND pg_try_advisory_xact_lock_shared(SESSION_KEY)`
 )
 
 // checkFence opens every write. Its row lock makes the next master wait for the outcome.

@@ -3,6 +3,7 @@ package jdbc
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -37,8 +38,8 @@ type store struct {
 	writer *writer
 }
 
-// open fences earlier masters, and then reads what they left.
-func (t *tables) open(ctx context.Context, term lock.Term) (*store, error) {
+// open fences earlier masters, and then reads what they left. The term rests on won, the locker's own.
+func (t *tables) open(ctx context.Context, term, won lock.Term) (*store, error) {
 	ctx, stop := lock.During(ctx, term)
 	defer stop()
 	conn, err := t.connect(ctx)
@@ -46,7 +47,7 @@ func (t *tables) open(ctx context.Context, term lock.Term) (*store, error) {
 		return nil, err
 	}
 	s := &store{reader: newReader(t, term.Check), intake: intake.New(), stopped: make(chan struct{}), conn: conn}
-	if err = s.takeOver(ctx, term); err == nil {
+	if err = s.takeOver(ctx, won); err == nil {
 		err = s.load(ctx)
 	}
 	if err != nil {
@@ -74,7 +75,7 @@ func (s *store) takeOver(ctx context.Context, term lock.Term) (err error) {
 	tx.Queue("SET LOCAL lock_timeout = '1s'")
 	s.queueGuard(tx) // A node that has lost the lock meanwhile must not disturb its successor.
 	tx.queue(endWriters)
-	tx.queue(raiseFence).QueryRow(func(row pgx.Row) error { return row.Scan(&s.epoch) })
+	tx.queue(raiseFence, rand.Int64(), int64(term.Epoch())).QueryRow(func(row pgx.Row) error { return row.Scan(&s.epoch) })
 	return s.commit(ctx, tx)
 }
 

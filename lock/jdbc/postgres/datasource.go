@@ -20,8 +20,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// silence is how long the database's host may leave TCP unanswered before a session is given up.
-const silence = 15 * time.Second
+// Silence is how long the database may give no sign of life before a session is given up.
+const Silence = 10 * time.Second
 
 // DataSource is the address of a database, as a data source bean gives it.
 type DataSource struct {
@@ -182,11 +182,11 @@ func (a *address) settings() (map[string]string, error) {
 func dialer(timeout time.Duration) *net.Dialer {
 	return &net.Dialer{
 		Timeout:         timeout,
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: silence / 3, Interval: silence / 3},
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: Silence / 3, Interval: Silence / 3},
 		Control: func(_, _ string, conn syscall.RawConn) error {
 			return conn.Control(func(fd uintptr) {
 				// It fails only on a Unix socket, which needs no timeout.
-				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(silence.Milliseconds()))
+				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(Silence.Milliseconds()))
 			})
 		},
 	}

@@ -14,8 +14,8 @@ import (
 	"baton/lock"
 )
 
-// RetryInterval is the pause before another try at a database that has failed.
-const RetryInterval = 200 * time.Millisecond
+// retryInterval is the pause before another try at a database that has failed.
+const retryInterval = 200 * time.Millisecond
 
 // The SQLSTATE codes that Baton tells apart.
 const (
@@ -61,6 +61,8 @@ func (d *Database) Connect(ctx context.Context, setup string) (*pgx.Conn, error)
 		return nil, err
 	}
 	d.reached.Store(true)
+	ctx, cancel := context.WithTimeout(ctx, Silence)
+	defer cancel()
 	if _, err := conn.Exec(ctx, sessionSettings+";"+setup); err != nil {
 		Close(conn)
 		return nil, err
@@ -96,7 +98,7 @@ func Persist(ctx context.Context, attempt func() error, failed func(error)) erro
 		case ctx.Err() == nil:
 			failed(err)
 		}
-		if err := lock.Sleep(ctx, RetryInterval); err != nil {
+		if err := lock.Sleep(ctx, retryInterval); err != nil {
 			return err
 		}
 	}
