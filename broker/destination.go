@@ -97,14 +97,14 @@ func (d *destination) queues() []*queue {
 }
 
 // enqueue puts a run of arrivals in a destination.
-func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) (lag int64) {
+func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) (lag time.Duration) {
 	var unattended bool
 	if q := d.queue; q != nil {
 		q.mu.Lock()
 		for i := range run {
 			q.arrive(run[i].message, run[i].seq(adds))
 		}
-		unattended, lag = len(q.attachments) == 0, q.lag(len(run))
+		unattended, lag = len(q.attachments) == 0, q.lag(run)
 		q.unlock()
 	} else {
 		unattended, lag = d.publish(run, adds)
@@ -116,7 +116,7 @@ func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) 
 }
 
 // publish hands messages to a topic's subscriptions, and reports whether it has none.
-func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended bool, lag int64) {
+func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended bool, lag time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	policy := d.policy.Load()
@@ -130,7 +130,7 @@ func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended
 		for i := range run {
 			q.arrive(run[i].message, 0)
 		}
-		lag += q.lag(len(run))
+		lag += q.lag(run)
 		q.unlock()
 	}
 	for len(run) > 0 {
@@ -144,7 +144,7 @@ func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended
 			for i := range run[:n] {
 				q.arrive(run[i].message, run[i].seq(adds))
 			}
-			lag += q.lag(n)
+			lag += q.lag(run[:n])
 			q.unlock()
 		}
 		run = run[n:]

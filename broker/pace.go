@@ -8,10 +8,10 @@ import "time"
 // has few deliveries and so causes next to no pause; without consumers there is none.
 
 const (
-	// paceBacklog is the number of waiting messages from which a queue is behind.
-	paceBacklog = 2048
-	// deliveryTime is the pause for one delivery.
-	deliveryTime = 2 * time.Microsecond
+	// paceBacklog is the size of the waiting messages from which a queue is behind.
+	paceBacklog = 1 << 20
+	// The pause for one delivery is deliveryTime, and byteTime for each byte.
+	deliveryTime, byteTime = 1500 * time.Nanosecond, time.Nanosecond
 	// maxPaceCredit bounds the past deliveries that can still cause a pause.
 	maxPaceCredit = 1 << 14
 	// A producer skips a pause below minPause, which would take far longer than it should.
@@ -20,25 +20,26 @@ const (
 
 var paceEpoch = time.Now()
 
-// lag returns how many of the messages that have just arrived are paid for with a pause: one for
-// each recent delivery. The caller holds q.mu.
-func (q *queue) lag(arrived int) int64 {
-	if q.counts.Waiting < paceBacklog {
+// lag returns the pause for messages that have just arrived: it covers one of them for each recent
+// delivery. The caller holds q.mu.
+func (q *queue) lag(run []arrival) time.Duration {
+	size := int64(run[0].message.Size())
+	if q.counts.Waiting*size < paceBacklog {
 		return 0
 	}
 	credit := min(q.counts.Dispatched-q.paced, maxPaceCredit)
-	paid := max(min(credit, int64(arrived)), 0)
+	paid := max(min(credit, int64(len(run))), 0)
 	q.paced = q.counts.Dispatched - credit + paid
-	return paid
+	return time.Duration(paid) * (deliveryTime + time.Duration(size)*byteTime)
 }
 
 // pace makes the connection, which may be nil, wait for its turn among the destination's producers.
-func (d *destination) pace(c *Connection, lag int64) {
+func (d *destination) pace(c *Connection, lag time.Duration) {
 	if lag == 0 || c == nil {
 		return
 	}
 	now := time.Since(paceEpoch)
-	until := min(max(time.Duration(d.pausedUntil.Load()), now)+time.Duration(lag)*deliveryTime, now+maxPause)
+	until := min(max(time.Duration(d.pausedUntil.Load()), now)+lag, now+maxPause)
 	d.pausedUntil.Store(int64(until))
 	c.pausedUntil.Store(int64(until))
 }

@@ -1,9 +1,17 @@
 package broker
 
-import "testing"
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"baton/protocol/message"
+)
 
 func TestPacingFollowsDeliveries(t *testing.T) {
 	var q queue
+	m := new(message.Message)
+	run, each := slices.Repeat([]arrival{{message: m}}, 100), deliveryTime+time.Duration(m.Size())*byteTime
 	for _, step := range []struct {
 		name                     string
 		waiting, delivered, want int64
@@ -13,11 +21,11 @@ func TestPacingFollowsDeliveries(t *testing.T) {
 		{"the same consumer, stalled", 1 << 20, 0, 0},
 		{"a fast consumer", 1 << 20, 150, 100},
 		{"the rest of its burst", 1 << 20, 0, 50},
-		{"no backlog", paceBacklog - 1, 1000, 0},
+		{"no backlog", 100, 1000, 0},
 	} {
 		q.counts.Waiting = step.waiting
 		q.counts.Dispatched += step.delivered
-		if got := q.lag(100); got != step.want {
+		if got := int64(q.lag(run) / each); got != step.want {
 			t.Errorf("%s: %d of 100 arrivals are paced, want %d", step.name, got, step.want)
 		}
 	}

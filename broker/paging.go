@@ -103,12 +103,17 @@ func (q *queue) writeSpill() {
 	q.spillDue, q.spillAll = false, false
 	for i := range q.lanes {
 		if log := q.lanes[i].spill; log != nil {
+			var more bool
 			q.unlocked(func() {
 				// The messages stay in memory, so the memory limit holds producers back.
-				if err := log.Write(all); err != nil {
+				var err error
+				if more, err = log.Write(all); err != nil {
 					q.broker.warn("non-persistent messages stay in memory", "error", err)
 				}
 			})
+			if more { // after the consumers have had a page
+				q.spillDue, q.spillAll = true, q.spillAll || all
+			}
 		}
 	}
 }

@@ -49,7 +49,10 @@ type block struct {
 	checksum uint32
 }
 
-const recordHeader = 24
+const (
+	recordHeader = 24
+	writeTurn    = 1 << 20
+)
 
 // Item is a message read from a Log.
 type Item struct {
@@ -105,17 +108,19 @@ func (l *Log) Append(p Position, m *message.Message) (ready bool) {
 }
 
 // Write moves the full blocks from memory to disk, and with all set the last one too.
-// After an error they stay in memory.
-func (l *Log) Write(all bool) error {
-	for {
+// After an error they stay in memory. It stops after writeTurn bytes and reports that there may be
+// more, as a fast producer could otherwise keep it from ever returning.
+func (l *Log) Write(all bool) (more bool, err error) {
+	for written := 0; written < writeTurn; {
 		b, data := l.nextToWrite(all)
 		if b == nil {
-			return nil
+			return false, nil
 		}
 		e, err := l.space.write(data)
 		if err != nil {
-			return err
+			return false, err
 		}
+		written += len(data)
 		checksum := crc32.ChecksumIEEE(data)
 		l.mu.Lock()
 		b.extent, b.checksum = e, checksum
@@ -125,6 +130,7 @@ func (l *Log) Write(all bool) error {
 		}
 		l.mu.Unlock()
 	}
+	return true, nil
 }
 
 func (l *Log) nextToWrite(all bool) (*block, []byte) {
