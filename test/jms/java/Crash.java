@@ -4,6 +4,7 @@ import javax.jms.*;
 import javax.jms.Queue;
 import javax.transaction.xa.*;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQSession;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.command.XATransactionId;
@@ -16,7 +17,7 @@ public final class Crash {
     private static final int PRODUCERS = 8;
     private static final int MESSAGES = 300;
     private static final int BATCH = 10;
-    private static final long WAIT_MS = 60_000;
+    private static final long WAIT_MS = 45_000;
 
     private final ConnectionFactory factory;
     private final String url;
@@ -44,9 +45,8 @@ public final class Crash {
     }
 
     private void survive(ProcessHandle master) throws Exception {
-        XAResource carriedOver = prepare("kept").getXAResource();
-        XASession lost = prepare("recovered");
-        ((org.apache.activemq.ActiveMQSession) lost).getConnection().close();
+        XASession carriedOver = prepare("kept");
+        disconnect(prepare("recovered"));
         Session listening = session(false);
         MessageConsumer early = listening.createConsumer(listening.createQueue("after"));
 
@@ -142,6 +142,10 @@ public final class Crash {
         return connection.createXASession();
     }
 
+    private static void disconnect(XASession session) throws JMSException {
+        ((ActiveMQSession) session).getConnection().close();
+    }
+
     private static Xid xid(String name) {
         XATransactionId xid = new XATransactionId();
         xid.setGlobalTransactionId(name.getBytes());
@@ -163,9 +167,10 @@ public final class Crash {
     }
 
     /** Commits one branch on the connection that prepared it, and one as a restarted coordinator does. */
-    private void finishBranches(XAResource carriedOver) throws Exception {
+    private void finishBranches(XASession carriedOver) throws Exception {
         check("results before the commits", List.of(), drain("results"));
-        carriedOver.commit(xid("kept"), false);
+        carriedOver.getXAResource().commit(xid("kept"), false);
+        disconnect(carriedOver);
         XAResource recovery = xaSession().getXAResource();
         check("in doubt", List.of(xid("recovered")), List.of(recovery.recover(XAResource.TMSTARTRSCAN)));
         recovery.commit(xid("recovered"), false);
