@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,8 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
+	// Each large body is garbage, and on so small a heap the default pace would collect all the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	r := &run{Options: options, id: rand.Uint32(), filler: make([]byte, options.Size)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(r.filler) // a store that compresses gains nothing
 	ctx, r.fail = context.WithCancelCause(ctx)
