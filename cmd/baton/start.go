@@ -35,6 +35,7 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 	if len(loaded.Bridges) > 0 {
 		return errors.New("this build cannot run a <networkConnector>; remove it, or keep ActiveMQ at this end of the bridge")
 	}
+	keepHeapFloor()
 	log.Info("starting", "version", version, "broker", loaded.Broker.Name, "store", loaded.Store.String())
 	services := newServices(loaded, log)
 	node := failover.NewNode(adapterOf(loaded, log), loaded.Broker, services.start)
