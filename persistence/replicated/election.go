@@ -90,11 +90,9 @@ func (r record) wonBy(node standing, lockEpoch uint64, maxLag time.Duration) (re
 	return next, r.courseFor(node) == compete
 }
 
-// withInSync returns the record with other members, or false if the term is no longer the master's.
-func (r record) withInSync(term record, members []member) (record, bool) {
-	current := r.Cluster == term.Cluster && r.Epoch == term.Epoch && r.Master == term.Master
-	r.InSync = members
-	return r, current
+// sameTerm reports whether nobody has won or been promoted between two records.
+func (r record) sameTerm(other record) bool {
+	return r.Cluster == other.Cluster && r.Epoch == other.Epoch && r.Master == other.Master
 }
 
 // promoting returns a record in which only the node may win. A directory from outside the group

@@ -45,7 +45,7 @@ func TestWinningDropsAndFencesTheOldMaster(t *testing.T) {
 	if !ok || !reflect.DeepEqual(won, want) {
 		t.Fatalf("wonBy = %+v, %v", won, ok)
 	}
-	if _, ok := won.withInSync(old, []member{nodeA}); ok {
+	if won.sameTerm(old) {
 		t.Error("the old master can still shrink the set")
 	}
 	if _, ok := won.wonBy(standing{member: nodeA, cluster: "ours"}, 18, 0); ok {

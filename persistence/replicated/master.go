@@ -163,15 +163,20 @@ func (m *master) keepRecord() {
 	}
 }
 
-func (m *master) setInSync(ctx context.Context, members []member) {
+// amend changes the record for as long as it is this term's.
+func (m *master) amend(ctx context.Context, change func(*record)) error {
 	_, err := m.register.update(ctx, func(current record) (record, error) {
-		next, ours := current.withInSync(m.record, members)
-		if !ours {
-			return next, errDeposed
+		if !current.sameTerm(m.record) {
+			return current, errDeposed
 		}
-		return next, nil
+		change(&current)
+		return current, nil
 	})
-	if err != nil {
+	return err
+}
+
+func (m *master) setInSync(ctx context.Context, members []member) {
+	if err := m.amend(ctx, func(current *record) { current.InSync = members }); err != nil {
 		m.Lose(err)
 		return
 	}
@@ -183,10 +188,8 @@ func (m *master) setInSync(ctx context.Context, members []member) {
 }
 
 func (m *master) verify(ctx context.Context) {
-	if current, _, err := m.register.load(ctx); err == nil {
-		if _, ours := current.withInSync(m.record, nil); !ours {
-			m.Lose(errDeposed)
-		}
+	if current, _, err := m.register.load(ctx); err == nil && !current.sameTerm(m.record) {
+		m.Lose(errDeposed)
 	}
 }
 
@@ -195,10 +198,17 @@ func (m *master) verify(ctx context.Context) {
 func (m *master) Release() error {
 	giveUp := time.AfterFunc(2*m.roster.timeout, func() { m.Lose(errors.New("the slaves did not catch up")) })
 	defer giveUp.Stop()
-	if m.serving.Load() {
-		_ = m.await(m.roster.replicated)
+	if m.serving.Load() && m.await(m.roster.replicated) == nil && m.record.MaxLag > 0 {
+		m.waiveLag()
 	}
 	return m.Tenure.Release()
+}
+
+// waiveLag spares the successor the wait for a master that confirms no more, if it can do so quickly.
+func (m *master) waiveLag() {
+	ctx, cancel := context.WithTimeout(context.Background(), min(m.record.MaxLag, time.Second))
+	defer cancel()
+	_ = m.amend(ctx, func(current *record) { current.MaxLag = 0 })
 }
 
 func (m *master) status() Status {

@@ -196,15 +196,15 @@ func (t *attempt) win(ctx context.Context, self standing) (record, error) {
 	defer stop()
 	var previous, proposed record
 	won, err := t.register.update(ctx, func(current record) (record, error) {
-		if _, landed := current.withInSync(proposed, nil); landed && proposed.Epoch > 0 {
+		if proposed.Epoch > 0 && current.sameTerm(proposed) {
 			return current, nil
 		}
-		var ok bool
-		previous = current
-		if proposed, ok = current.wonBy(self, t.elected.Epoch(), t.options.policy().maxLagTime); !ok {
-			return proposed, errNotInSync
+		next, ok := current.wonBy(self, t.elected.Epoch(), t.options.policy().maxLagTime)
+		if !ok {
+			return current, errNotInSync
 		}
-		return proposed, nil
+		previous, proposed = current, next
+		return next, nil
 	})
 	if err != nil || previous.Master.ID == "" || previous.Master.ID == self.ID {
 		return won, err

@@ -241,9 +241,9 @@ func TestAsyncMasterIsNotEvictedAndItsBoundIsWaitedOut(t *testing.T) {
 	}
 }
 
-func TestAsyncHandoverLosesNothing(t *testing.T) {
+func TestAsyncHandoverLosesNothingAndDoesNotWait(t *testing.T) {
 	t.Parallel()
-	g := startGroup(t, 2, func(o *Options) { o.Async = true })
+	g := startGroup(t, 2, func(o *Options) { o.Async, o.MaxLagTime = true, time.Hour })
 	first := g.master()
 	first.relay.cut.Store(true)
 	time.AfterFunc(2*glance, func() { first.relay.cut.Store(false) })

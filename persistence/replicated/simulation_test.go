@@ -136,7 +136,8 @@ func (s *simulation) keepRecord(n *simNode) {
 		}
 	}
 	proposal := term.proposal
-	if next, ours := s.record.withInSync(term.record, proposal); ours {
+	if next := s.record; next.sameTerm(term.record) {
+		next.InSync = proposal
 		s.swap(next, func() {
 			if len(term.proposal) > 0 && &term.proposal[0] == &proposal[0] {
 				term.roster.commit()
