@@ -52,7 +52,6 @@ func (r *reader) broker(t *table.Table) {
 	t.Bool("allowTempAutoCreationOnSend", &o.AutoCreateTemporary, "Lets a send create a temporary destination.")
 	t.Bool("populateJMSXUserID", &o.PopulateUserID, "Stamps each message with the name that its sender logged in under.")
 	t.First(func() {
-		r.storeGiven = t.Given("persistenceAdapter")
 		if hostName {
 			o.Name, _ = os.Hostname()
 		}

@@ -84,7 +84,6 @@ type reader struct {
 	findings    *report.Report
 
 	storeVersion  int
-	storeGiven    bool
 	keys          *keys
 	authenticated bool
 }

@@ -51,7 +51,7 @@ func (r *reader) jdbcStore(t *table.Table) {
 				}
 			}
 			o.OpenWireVersion, o.Logger = r.storeVersion, r.log
-			r.config.Store.JDBC = &o
+			r.config.Store.JDBC, r.config.Store.Locker = &o, l.locker
 			return jdbc.New(o, l.locker)
 		})
 	})

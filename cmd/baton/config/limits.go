@@ -84,7 +84,7 @@ func (r *reader) diskUsage(name, doc string, limit *int64, directory func() stri
 			}
 			if *limit > room {
 				// A limit of 0 would be none.
-				if *limit = max(room, 1); t.Given("limit") {
+				if *limit = max(room, 1); t.Given("limit") && t.Sound() {
 					t.Reportf(report.Notice, "the limit of %s is cut to the %s that the disk has room for", name, humanize.IBytes(uint64(room)))
 				}
 			}

@@ -23,6 +23,8 @@ type Store struct {
 	// KahaDB is set for a shared or a replicated directory, and JDBC for a database.
 	KahaDB *kahadb.Options
 	JDBC   *jdbc.Options
+	// Locker is the one that elects the master of a database.
+	Locker lock.Locker
 	// SchedulerDirectory is where ActiveMQ would have kept scheduled jobs.
 	SchedulerDirectory string
 }
@@ -59,7 +61,7 @@ func (r *reader) stores() []table.Element {
 func (r *reader) install(t *table.Table, l *locking, build func() (persistence.Adapter, error)) {
 	switch {
 	case !r.config.Broker.Persistent:
-		if r.storeGiven {
+		if !t.Implied() {
 			t.Reportf(report.Warning, `<broker persistent="false"> keeps everything in memory, so this store is not used`)
 		}
 		r.config.Store.Adapter = memory.New()
@@ -121,7 +123,7 @@ func (r *reader) describeJournal(t *table.Table, o *kahadb.Options) {
 		if o.Sync != kahadb.SyncAlways {
 			t.Reportf(report.Warning, "the journal is not synced before each receipt, so a power cut can lose confirmed messages")
 		}
-		if !r.storeGiven {
+		if t.Implied() {
 			o.Directory = r.inBrokerDirectory("KahaDB")
 		}
 		o.Directory = cmp.Or(o.Directory, "KahaDB") // In the working directory, as in ActiveMQ.

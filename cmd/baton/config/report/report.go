@@ -90,10 +90,11 @@ func (r *Report) Errors() (count int) {
 }
 
 // Nearest returns the name that a mistyped one most likely stands for, or "" if none is close.
+// Names with a wildcard are passed over.
 func Nearest(mistyped string, names []string) string {
 	nearest, least := "", min(len(mistyped)/3, 4)+1
 	for _, name := range names {
-		if difference := len(name) - len(mistyped); difference >= least || -difference >= least {
+		if difference := len(name) - len(mistyped); difference >= least || -difference >= least || strings.Contains(name, "*") {
 			continue
 		}
 		if distance := levenshtein.ComputeDistance(strings.ToLower(mistyped), strings.ToLower(name)); distance < least {

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"fmt"
 	"net/url"
 	"strings"
@@ -36,10 +35,7 @@ func (r *Reader) Read(bean *spring.Bean, place string, choices ...Element) *Tabl
 			r.judge(choice.verdict.severity, bean.At, "<"+bean.Class()+">", choice.doc)
 			return nil
 		default:
-			t := &Table{name: choice.names[0], at: bean.At, findings: r.Findings}
-			choice.describe(t)
-			r.fill(t, bean.Properties)
-			return t
+			return r.apply(choice, &Table{at: bean.At}, bean.Properties)
 		}
 	}
 	if bean.IsJava() {
@@ -48,6 +44,13 @@ func (r *Reader) Read(bean *spring.Bean, place string, choices ...Element) *Tabl
 		r.Findings.Errorf(bean.At, "<%s> is not known in <%s>; %s", bean.Type, place, suggest(bean.Type, known))
 	}
 	return nil
+}
+
+func (r *Reader) apply(element Element, t *Table, properties []*spring.Property) *Table {
+	t.name, t.findings = element.names[0], r.Findings
+	element.describe(t)
+	r.fill(t, properties)
+	return t
 }
 
 func (r *Reader) judge(severity report.Severity, at report.Position, subject, reason string) {
@@ -227,12 +230,12 @@ func (r *Reader) fillChildren(t *Table, row *Row) {
 		beans = append(beans, r.Document.BeansOf(property)...)
 	}
 	if len(beans) == 0 && row.implicit {
-		beans = []*spring.Bean{{Type: row.choices[0].names[0], At: t.at}}
+		row.nested = []*Table{r.apply(row.choices[0], &Table{at: t.at, implied: true}, nil)}
 	}
 	for i, bean := range beans {
 		if i > 0 && !row.many {
 			r.Findings.Errorf(bean.At, "<%s> holds one element, and has <%s> on line %d already; keep one of the two",
-				row.names[0], cmp.Or(beans[0].Type, "bean"), beans[0].At.Line)
+				row.names[0], beans[0].Type, beans[0].At.Line)
 		} else if nested := r.Read(bean, row.names[0], row.choices...); nested != nil {
 			row.nested = append(row.nested, nested)
 		}

@@ -24,6 +24,7 @@ type Table struct {
 	at   report.Position
 	// options is set for the options of a URI, among which ActiveMQ overlooks unknown ones.
 	options  bool
+	implied  bool
 	rows     []*Row
 	first    []func()
 	then     []func()
@@ -159,6 +160,9 @@ func (t *Table) Then(f func()) { t.then = append(t.then, f) }
 
 // Given reports whether the element has the setting or child with that usual name.
 func (t *Table) Given(name string) bool { return len(t.row(name).given) > 0 }
+
+// Implied reports whether the element stands in for an Implicit child that the config lacks.
+func (t *Table) Implied() bool { return t.implied }
 
 // Require reports each of the settings that the element lacks, and whether it has them all.
 func (t *Table) Require(names ...string) bool {
