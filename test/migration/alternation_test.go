@@ -149,6 +149,9 @@ func (s *stompStream) persist(ctx context.Context, role string, work func(*clien
 
 func (s *stompStream) send(c *client) error {
 	for ; !s.draining.Load(); time.Sleep(pace) {
+		if s.waiting.Load() > 4*backlog {
+			continue
+		}
 		s.next++
 		s.book.record(s.destination, "sending", s.next)
 		if err := c.send(s.destination, strings.Repeat("x", 700), "number", strconv.Itoa(s.next)); err != nil {

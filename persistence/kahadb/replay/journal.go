@@ -58,7 +58,9 @@ type Journal struct {
 
 	decoder journal.Decoder
 	command journal.Command
-	record  []byte
+	// buffer holds the bytes of window.
+	buffer []byte
+	window Location
 }
 
 // OpenJournal opens the journal files in a directory.
@@ -234,21 +236,45 @@ func (j *Journal) beyondEnd(at Location) bool {
 // ErrUnreadable is wrapped by the error for a record that is missing or damaged.
 var ErrUnreadable = errors.New("the record is missing or damaged")
 
-// Read decodes the record at a location in a scanned file. The command is valid until the next Read.
-func (j *Journal) Read(at Location, command *journal.Command) error {
+// Check fails unless a location lies in the intact part of a scanned file.
+func (j *Journal) Check(at Location) error {
 	file := j.file(at.File)
 	overlaps := func(d Damage) bool { return d.From < at.end() && int64(at.Offset) < d.To }
 	if file == nil || at.end() > file.End || slices.ContainsFunc(file.damage, overlaps) {
 		return fmt.Errorf("%s: %w", at.Position, ErrUnreadable)
 	}
-	j.record = slices.Grow(j.record[:0], int(at.Size))[:at.Size]
-	if _, err := file.handle.ReadAt(j.record, int64(at.Offset)); err != nil {
-		return fmt.Errorf("%s: %w", at.Position, err)
+	return nil
+}
+
+// Read decodes the record at a location in a scanned file. The command is valid until the next Read.
+func (j *Journal) Read(at Location, command *journal.Command) error {
+	if err := j.Check(at); err != nil {
+		return err
 	}
-	if j.decoder.Decode(j.record, command) != nil {
+	if at.File != j.window.File || at.Offset < j.window.Offset || at.end() > j.window.end() {
+		if err := j.fill(at); err != nil {
+			return fmt.Errorf("%s: %w", at.Position, err)
+		}
+	}
+	if j.decoder.Decode(j.buffer[at.Offset-j.window.Offset:][:at.Size], command) != nil {
 		return fmt.Errorf("%s: %w", at.Position, ErrUnreadable)
 	}
 	return nil
+}
+
+// fill reads a record, and more if it lies close behind the last ones, as those of a backlog do.
+func (j *Journal) fill(at Location) error {
+	const near, readAhead = 4 << 10, 64 << 10
+	file := j.file(at.File)
+	if at.File == j.window.File && at.Offset >= j.window.Offset && int64(at.Offset) < j.window.end()+near {
+		at.Size = uint32(min(at.end()+readAhead, file.End)) - at.Offset
+	}
+	j.window, j.buffer = Location{}, slices.Grow(j.buffer[:0], int(at.Size))[:at.Size]
+	_, err := file.handle.ReadAt(j.buffer, int64(at.Offset))
+	if err == nil {
+		j.window = at
+	}
+	return err
 }
 
 // ReadMessage is Read for the record of an entry, which it checks to hold that message.

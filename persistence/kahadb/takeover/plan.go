@@ -1,6 +1,7 @@
 package takeover
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -38,7 +39,7 @@ func NewPlan(options Options, store *replay.Store) (*Plan, error) {
 	if err := p.compare(); err != nil {
 		return nil, advise(options, err)
 	}
-	if err := p.records(func(c *journal.Command) error { p.Bytes += estimate(c); return nil }); err != nil {
+	if err := p.measure(); err != nil {
 		return nil, advise(options, err)
 	}
 	return p, p.checkSpace()
@@ -69,6 +70,28 @@ func (p *Plan) compare() error {
 	}
 	p.open = append(rebuilt.Transactions(), p.store.Transactions()...)
 	return nil
+}
+
+// measure adds up the patch, and checks that the messages which it repeats are there.
+func (p *Plan) measure() error {
+	const usualID = 64
+	count := func(c *journal.Command) error { p.Bytes += estimate(c); return nil }
+	for _, d := range p.Restated {
+		subscriptions := d.Subscriptions()
+		err := d.Each(func(entry *replay.Entry) error {
+			p.Bytes += int64(entry.Size)
+			for _, subscription := range subscriptions {
+				if !subscription.Owed(entry) {
+					p.Bytes += estimate(&journal.Command{Destination: d.Name, Key: subscription.Key}) + int64(cmp.Or(len(entry.ID), usualID))
+				}
+			}
+			return p.store.Journal.Check(entry.Location)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return cmp.Or(p.emitDestinations(count), p.emitTransactions(count))
 }
 
 // estimate returns a little more than the size of a command's record.

@@ -89,6 +89,9 @@ public final class Traffic {
         for (int next = 1; ; Thread.sleep(5)) {
             List<Integer> numbers = new ArrayList<>();
             boolean last = draining;
+            if (!last && waiting.get() > 4 * BACKLOG) {
+                continue;
+            }
             for (int i = 0; i < (last ? 1 : Math.max(1, transactionSize)); i++) {
                 numbers.add(last ? LAST : next++);
             }
