@@ -17,7 +17,7 @@ func QuickJVM(args ...string) []string {
 // DebianActiveMQ returns the classpath of Debian's ActiveMQ, broker and client, with what its JDBC
 // store needs for PostgreSQL.
 var DebianActiveMQ = sync.OnceValues(func() (string, error) {
-	packages := []string{"activemq", "libpostgresql-jdbc-java", "libcommons-dbcp2-java", "libxstream-java", "libjettison-java"}
+	packages := []string{"activemq", "libpostgresql-jdbc-java", "libcommons-dbcp2-java", "libxstream-java", "libjettison-java", "libjaxb-api-java"}
 	listing, err := exec.Command("dpkg", append([]string{"-L"}, packages...)...).Output()
 	if err != nil {
 		return "", fmt.Errorf("ActiveMQ is needed (apt-get install %s): %w", strings.Join(packages, " "), err)

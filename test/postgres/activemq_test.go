@@ -1,9 +1,11 @@
 package postgres
 
 import (
+	"os/exec"
 	"strconv"
 	"testing"
 
+	"baton/internal/peer"
 	"baton/internal/testenv"
 )
 
@@ -103,4 +105,28 @@ func TestActiveMQServesTablesThatBatonMade(t *testing.T) {
 	take(t, activeMQ.WaitMaster(), "all", ranked, durable, []int{9, 6, 3, 0}, 0, 3)
 	activeMQ.Kill()
 	take(t, baton.Start().WaitMaster(), "all", ranked, durable, []int{6, 3})
+}
+
+func TestEachCommitsTheOthersPreparedAcknowledgements(t *testing.T) {
+	t.Parallel()
+	classpath := testenv.DebianActiveMQ(t)
+	branch := func(broker *testenv.Broker, step string) {
+		t.Helper()
+		java := exec.Command("java", peer.QuickJVM("-cp", classpath, "testdata/Branch.java", broker.OpenWire, step)...)
+		must(t, testenv.Start(t, "Branch", java).Wait())
+	}
+	config, properties := testenv.Config(t, "jdbc-rowlock.xml"), testenv.JDBC(testenv.Database(t))
+	baton := testenv.Baton(t, config, properties).WaitMaster()
+	take(t, baton, "all", prices, durable, nil)
+	publish(t, baton, 1, 2, 3, 4, 5)
+	branch(baton, "prepare")
+	baton.Kill()
+
+	activeMQ := testenv.ActiveMQ(t, classpath, config, properties).WaitMaster()
+	branch(activeMQ, "commit")
+	branch(activeMQ, "prepare")
+	activeMQ.Kill()
+
+	branch(baton.Start().WaitMaster(), "commit")
+	take(t, baton, "all", prices, durable, []int{5})
 }
