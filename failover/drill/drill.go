@@ -180,10 +180,11 @@ func (d *drill) awaitHealth(ctx context.Context) error {
 			return false
 		}
 		if d.replicates() {
-			inSync, _, _ := master.slaves(ctx)
-			return inSync == d.Nodes-1
+			if inSync, _, _ := master.status(ctx).slaves(); inSync < d.Nodes-1 {
+				return false
+			}
 		}
-		return !slices.ContainsFunc(d.others(master), func(n *node) bool { return !n.isSlave(ctx) })
+		return !slices.ContainsFunc(d.others(master), func(n *node) bool { return !n.status(ctx).standsBy() })
 	})
 	if err == nil {
 		d.master = master

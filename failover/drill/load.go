@@ -110,7 +110,7 @@ func (l *load) beginTerm(ctx context.Context, n *node) *term {
 func (l *load) watchLag(t *term) {
 	for pause(t, lagInterval) {
 		asked := l.now()
-		if _, lag, ok := t.node.slaves(t); ok {
+		if _, lag, ok := t.node.status(t).slaves(); ok {
 			l.history.Replicated(t.number, asked-lag)
 		}
 	}

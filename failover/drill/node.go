@@ -1,15 +1,11 @@
 package drill
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
-	"time"
 
 	"baton/failover/drill/proxy"
 	"baton/internal/peer"
@@ -91,49 +87,4 @@ func (n *node) toServers() []*proxy.Proxy {
 		return n.toZooKeeper
 	}
 	return append([]*proxy.Proxy{n.toDatabase}, n.toZooKeeper...)
-}
-
-var adminClient = &http.Client{Transport: &http.Transport{IdleConnTimeout: time.Second}, Timeout: time.Second}
-
-// ask reads a page of the node's admin address, and decodes it into answer unless that is nil.
-func (n *node) ask(ctx context.Context, path string, answer any) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.admin+path, nil)
-	if err != nil {
-		return false
-	}
-	response, err := adminClient.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK && (answer == nil || json.NewDecoder(response.Body).Decode(answer) == nil)
-}
-
-func (n *node) isSlave(ctx context.Context) bool {
-	return n.ask(ctx, "/healthz", nil) && !peer.Listening(n.stomp)
-}
-
-// slaves returns how many slaves a replicating master has in sync, and the greatest lag among them.
-func (n *node) slaves(ctx context.Context) (inSync int, lag time.Duration, ok bool) {
-	var status struct {
-		Replication struct {
-			Role    string
-			Members []struct {
-				Master, InSync, Connected bool
-				LagMillis                 int64
-			}
-		}
-	}
-	if !n.ask(ctx, "/api/status", &status) || status.Replication.Role != "master" {
-		return 0, 0, false
-	}
-	for _, member := range status.Replication.Members {
-		if member.InSync && !member.Master {
-			lag = max(lag, time.Duration(member.LagMillis+1)*time.Millisecond) // it was rounded down
-			if member.Connected {
-				inSync++
-			}
-		}
-	}
-	return inSync, lag, true
 }
