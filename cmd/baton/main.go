@@ -24,6 +24,7 @@ type commandLine struct {
 	Promote promoteCommand `cmd:"" help:"Make a replicated node master when no node that is in sync is left."`
 	Drill   drillCommand   `cmd:"" help:"Prove a failover: fault a throw-away group under load, and count what is lost."`
 	Perf    perfCommand    `cmd:"" help:"Load any STOMP broker, and print throughput and latency."`
+	Store   storeCommand   `cmd:"" help:"Inspect, verify, salvage or copy a store of either broker, or hand delayed messages back."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
