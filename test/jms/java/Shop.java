@@ -3,9 +3,11 @@ package shop;
 import java.util.*;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
+import org.apache.activemq.ActiveMQConnectionFactory;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.jms.annotation.JmsListener;
+import org.springframework.jms.connection.SingleConnectionFactory;
 import org.springframework.jms.core.JmsTemplate;
 import org.springframework.messaging.handler.annotation.SendTo;
 
@@ -36,10 +38,13 @@ public class Shop {
             Runtime.getRuntime().halt(1);
         });
         master = ProcessHandle.of(Long.parseLong(args[1])).orElseThrow();
-        JmsTemplate jms = SpringApplication.run(Shop.class,
+        SpringApplication.run(Shop.class,
                 "--spring.activemq.broker-url=" + args[0] + "&jms.redeliveryPolicy.initialRedeliveryDelay=10",
-                "--spring.jms.listener.session.transacted=true", "--spring.jms.template.receive-timeout=60s",
-                "--spring.main.banner-mode=off", "--logging.level.root=error").getBean(JmsTemplate.class);
+                "--spring.jms.listener.session.transacted=true",
+                "--spring.main.banner-mode=off", "--logging.level.root=error");
+
+        // The customer has a connection of its own: Spring closes the application's after a commit in doubt.
+        JmsTemplate jms = new JmsTemplate(new SingleConnectionFactory(new ActiveMQConnectionFactory(args[0])));
         List<Integer> orders = IntStream.range(0, ORDERS).boxed().toList();
         orders.forEach(order -> jms.convertAndSend("orders", order.toString()));
 
