@@ -1,8 +1,13 @@
 package connector
 
 import (
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"testing"
+	"time"
 )
 
 func TestOriginRule(t *testing.T) {
@@ -34,5 +39,23 @@ func TestOriginRule(t *testing.T) {
 		if got := isTrustedOrigin(request, allowed); got != c.trusted {
 			t.Errorf("%+v: got %v", c, got)
 		}
+	}
+}
+
+func TestForeignPageCannotUseTheBrowsersCertificate(t *testing.T) {
+	for origin, want := range map[string]int{"http://localhost": 1, "https://stranger.test": 0} {
+		socket, browser := net.Pipe()
+		go func() {
+			fmt.Fprintf(browser, "GET / HTTP/1.1\r\nHost: mq\r\nOrigin: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"+
+				"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n", origin)
+			_, _ = io.Copy(io.Discard, browser)
+		}()
+		conn := NewConn(socket, "test", time.Hour)
+		conn.certificates = []*x509.Certificate{{}}
+		must(t, conn.upgrade(&Options{LoginRequired: true}))
+		if got := len(conn.Client("stomp", nil).Certificates); got != want {
+			t.Errorf("%s logs in with %d certificates", origin, got)
+		}
+		socket.Close()
 	}
 }

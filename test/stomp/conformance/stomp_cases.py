@@ -8,12 +8,9 @@ the dialect, and the faults of ActiveMQ that these cases deliberately do not req
 """
 
 import random
-import sys
 import time
 
-sys.dont_write_bytecode = True
-
-from stomp_harness import DLQ, Subscription, case, check, equal, main, now_ms, shares  # noqa: E402
+from stomp_harness import DLQ, Subscription, case, check, equal, main, now_ms, shares
 
 PERSISTENT = {"persistent": "true"}
 
