@@ -24,6 +24,9 @@ type Dir interface {
 	Rename(from, to string) error
 	Remove(name string) error
 	Sync() error
+	// Reserve makes sure of a file that takes up size bytes, to be removed when the disk is full.
+	// It fails with syscall.ENOSPC unless as much again would stay free.
+	Reserve(name string, size int64) error
 }
 
 // File is an open file. Writing and truncating are durable only after Sync.
@@ -42,16 +45,23 @@ const TemporarySuffix = ".baton-tmp"
 // Draft writes and syncs a file that is to be renamed to name, and returns what it is called until
 // then. That is unique, so a deposed master cannot write into its successor's draft.
 func Draft(dir Dir, name string, write func(io.Writer) error) (string, error) {
+	return DraftFile(dir, name, func(file File) error {
+		out := bufio.NewWriter(io.NewOffsetWriter(file, 0))
+		if err := write(out); err != nil {
+			return err
+		}
+		return out.Flush()
+	})
+}
+
+// DraftFile is Draft for a writer that needs the file itself.
+func DraftFile(dir Dir, name string, write func(File) error) (string, error) {
 	draft := name + "." + strconv.FormatUint(rand.Uint64(), 36) + TemporarySuffix
 	file, err := dir.Create(draft)
 	if err != nil {
 		return "", err
 	}
-	out := bufio.NewWriterSize(io.NewOffsetWriter(file, 0), 64<<10)
-	if err = write(out); err == nil {
-		err = out.Flush()
-	}
-	if err == nil {
+	if err = write(file); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // OS is a directory of the operating system, by its path.
@@ -53,6 +54,25 @@ func (d OS) Sync() error {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Reserve implements Dir.
+func (d OS) Reserve(name string, size int64) error {
+	if info, err := os.Stat(d.Path(name)); err == nil && info.Size() == size {
+		return nil
+	}
+	var space syscall.Statfs_t
+	if err := syscall.Statfs(string(d), &space); err != nil {
+		return err
+	}
+	if space.Blocks > 0 && float64(space.Bavail)*float64(space.Bsize) < float64(2*size) {
+		return syscall.ENOSPC
+	}
+	file, err := os.Create(d.Path(name))
+	if err != nil {
+		return err
+	}
+	return errors.Join(osFile{file}.allocate(size), file.Close())
 }
 
 // Make creates the directory and its parents, durably.

@@ -20,6 +20,9 @@ type Decoder struct {
 	names map[string]string
 }
 
+// Expecting returns a Decoder that already knows the name of a destination.
+func Expecting(d message.Destination) *Decoder { return &Decoder{last: d.Name} }
+
 // Decode fills c from a record for which IsCommand holds.
 func (d *Decoder) Decode(record Record, c *Command) error {
 	if !record.IsCommand() {

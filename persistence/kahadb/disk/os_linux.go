@@ -18,3 +18,11 @@ func (f osFile) Sync() error {
 		}
 	}
 }
+
+// allocate does nothing where the file system cannot set blocks aside.
+func (f osFile) allocate(size int64) error {
+	if err := syscall.Fallocate(int(f.Fd()), 0, 0, size); !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return f.Truncate(size)
+}

@@ -1,0 +1,60 @@
+package kahadb
+
+import (
+	"testing"
+
+	"baton/lock"
+	"baton/persistence"
+	"baton/persistence/storetest"
+)
+
+var none persistence.SubscriptionKey
+
+// testOptions gives small files, and leaves the rounds of the cleaner to the test.
+func testOptions(t testing.TB) Options {
+	options := DefaultOptions()
+	options.Directory, options.MaxFileLength, options.manual = t.TempDir(), 8<<10, true
+	return options
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newTerm() *lock.Tenure { return lock.NewTenure(1, false, nil) }
+
+func open(t testing.TB, options Options) *Store {
+	t.Helper()
+	store, err := Open(options, newTerm(), nil)
+	must(t, err)
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+// kill leaves the directory as the death of the process would.
+func kill(t testing.TB, store *Store) {
+	t.Helper()
+	must(t, store.term.Release())
+	must(t, store.Close())
+}
+
+func TestContract(t *testing.T) {
+	for name, beforeOpening := range map[string]func(Options) error{
+		"from the checkpoint": func(Options) error { return nil },
+		"from the journal":    DiscardIndex,
+	} {
+		t.Run(name, func(t *testing.T) {
+			storetest.Run(t, func(t *testing.T) storetest.Opener {
+				options := testOptions(t)
+				options.manual = false
+				return func() persistence.Store {
+					must(t, beforeOpening(options))
+					return open(t, options)
+				}
+			})
+		})
+	}
+}
