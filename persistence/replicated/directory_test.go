@@ -145,3 +145,15 @@ func TestSlaveWipedWhileRunningStartsOver(t *testing.T) {
 	g.settle(2).kill()
 	g.master().holds(1, 10)
 }
+
+func TestSlaveWhoseSyncFailsLeavesAndCopiesAgain(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	first, slave := g.nodes[0], g.nodes[1]
+	first.send(1, 5)
+	slave.disk.broken.Store(true)
+	first.send(6, 10)
+	g.eventually("the failure", func() bool { return strings.Contains(g.log.String(), "waiting for the data directory to work") })
+	g.settle(2).kill()
+	g.master().holds(1, 10)
+}

@@ -104,7 +104,7 @@ func (r record) promoting(node standing, cluster string) record {
 	case node.empty && r.Cluster != "":
 		cluster = r.Cluster
 	}
-	return record{Cluster: cluster, Epoch: max(r.Epoch, node.epoch) + 1, MaxLag: r.MaxLag, InSync: []member{node.member}}
+	return record{Cluster: cluster, Epoch: max(r.Epoch, node.epoch) + 1, InSync: []member{node.member}}
 }
 
 // evictable reports whether a slave may cut short the lock of a master that seems dead. An async

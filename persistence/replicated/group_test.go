@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -311,10 +312,11 @@ func (r *relay) pump(ctx context.Context, from, to net.Conn) {
 	}
 }
 
-// slowDisk can hold up the syncs of files.
+// slowDisk can hold up or fail the syncs of files.
 type slowDisk struct {
 	disk.Dir
 	stalled atomic.Bool
+	broken  atomic.Bool // fails the next one
 }
 
 func (d *slowDisk) stall()  { d.stalled.Store(true) }
@@ -338,6 +340,9 @@ type slowFile struct {
 func (f slowFile) Sync() error {
 	for f.disk.stalled.Load() {
 		time.Sleep(time.Millisecond)
+	}
+	if f.disk.broken.Swap(false) {
+		return syscall.EIO
 	}
 	return f.File.Sync()
 }

@@ -98,7 +98,7 @@ func (m *master) start(adopted bool) (err error) {
 		}
 		m.files, _, err = scanJournal(m.dir, m.files)
 		if err == nil {
-			err = m.identity.save(m.dir)
+			err = errors.Join(discardStaged(m.dir), m.identity.save(m.dir))
 		}
 		m.began = time.Now()
 	})

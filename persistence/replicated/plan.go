@@ -23,8 +23,6 @@ type plan struct {
 	Files []uint32 `json:"files"`
 	// Patches says for each staged file where its bytes go. They replace all that follows there.
 	Patches []journal.Position `json:"patches"`
-	// Reindex is set if the change is more than the index can follow.
-	Reindex bool `json:"reindex"`
 }
 
 // apply may be repeated from any point.

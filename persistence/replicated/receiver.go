@@ -64,7 +64,7 @@ func (r *replica) receive(conn *link.Conn, group record, patience time.Duration,
 		return err
 	}
 	err := c.run(patience, caughtUp)
-	return errors.Join(err, onDisk(c.close()))
+	return errors.Join(err, onDisk(c.close(errors.As(err, new(diskError)))))
 }
 
 func (c *receiver) greet(group record, patience time.Duration) error {
@@ -156,8 +156,8 @@ func (c *receiver) prepareAppend(at journal.Position) (err error) {
 	case at.File > end.File && at.Offset == 0 && len(c.partial) == 0:
 		if err = c.seal(); err == nil {
 			c.appender, err = journal.Create(c.dir, at.File)
+			c.held = append(c.held, entry{File: at.File})
 		}
-		c.held = append(c.held, entry{File: at.File})
 	case at.File != end.File || at.Offset != end.Offset+uint32(len(c.partial)) || len(c.held) == 0:
 		err = fmt.Errorf("%w: bytes for %s, but the journal ends at %s", link.ErrProtocol, at, end)
 	case c.appender == nil:
@@ -184,7 +184,6 @@ func (c *receiver) sync() error {
 		if err := c.appender.Sync(); err != nil {
 			return err
 		}
-		c.unsynced = false
 		c.account()
 	}
 	return c.owned.Check()
@@ -192,6 +191,7 @@ func (c *receiver) sync() error {
 
 // account brings the catalog up to held, which must be synced.
 func (c *receiver) account() {
+	c.unsynced = false
 	from, _ := c.held.search(c.files.end().File)
 	for _, e := range c.held[from:] {
 		c.files.put(e)
@@ -204,7 +204,7 @@ func (c *receiver) seal() error {
 	if appender == nil {
 		return nil
 	}
-	c.appender, c.unsynced = nil, false
+	c.appender = nil
 	if err := appender.Seal(); err != nil {
 		return err
 	}
@@ -269,7 +269,6 @@ func (c *receiver) installStaged(frame link.Frame) error {
 		if err := c.rewind(files); err != nil {
 			return err
 		}
-		change.Reindex = c.losesBytes(files)
 	}
 	if err := c.endPatch(); err != nil {
 		return err
@@ -294,23 +293,23 @@ func (c *receiver) rewind(files catalog) error {
 	return c.saveTail(c.kept)
 }
 
-// losesBytes reports whether becoming files takes more than appending to the journal.
-func (c *receiver) losesBytes(files catalog) bool {
-	end := c.files.end()
-	return c.kept.end() != end || slices.ContainsFunc(c.files, func(own entry) bool {
-		grows := own.File == end.File && slices.Contains(c.patches, end)
-		return !files.has(own) && !grows
-	})
-}
-
-// close leaves the catalog true to the disk.
-func (c *receiver) close() error {
-	err := c.sync()
+// close leaves the catalog true to the disk. After a failure it cuts off what was not synced:
+// the system may go on showing those bytes, and report the next sync a success, without storing them.
+func (c *receiver) close(failed bool) (err error) {
+	if !failed {
+		err = c.sync()
+	}
 	if c.staging != nil {
 		err = errors.Join(err, c.staging.Close())
 	}
 	if c.appender != nil {
 		err = errors.Join(err, c.appender.Close())
+	}
+	if c.unsynced {
+		synced, _ := c.files.find(c.held.end().File)
+		if appender, err := journal.Resume(c.dir, synced.File, int64(synced.Length)); err == nil {
+			_ = appender.Close()
+		}
 	}
 	return err
 }

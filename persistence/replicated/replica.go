@@ -163,8 +163,9 @@ func (r *replica) copyRange(out io.Writer, from journal.Position, end uint32) er
 func (r *replica) install(change *plan, master welcome, files catalog) error {
 	r.indexing.Lock()
 	defer r.indexing.Unlock()
-	// The index must see what made a file dead before that file goes.
-	change.Reindex = change.Reindex || r.follower.CatchUp() != nil
+	// The index should see what made a file dead before that file goes. If it cannot, or if the
+	// journal is cut beneath it, the follower notices and starts again.
+	_ = r.follower.CatchUp()
 	if err := r.dir.Sync(); err != nil {
 		return err
 	}
@@ -185,12 +186,6 @@ func (r *replica) finishPending() error {
 	change := r.identity.Pending
 	if change == nil {
 		return nil
-	}
-	if change.Reindex {
-		r.follower = kahadb.NewFollower(r.options)
-		if err := kahadb.DiscardIndex(r.options); err != nil {
-			return err
-		}
 	}
 	if err := change.apply(r.dir); err != nil {
 		return err

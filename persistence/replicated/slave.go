@@ -129,7 +129,8 @@ func (s *slave) steer(ctx context.Context) error {
 	case incurable(err) || errors.As(err, new(diskError)):
 		return err
 	case err == nil:
-		s.announce(s.reason())
+		level, reason, fields := s.reason()
+		s.announce(level, reason, fields...)
 	case ctx.Err() == nil && !errors.Is(err, lock.ErrConflict):
 		s.announce(hclog.Warn, "waiting for the locker's service", "error", err)
 	}
@@ -208,7 +209,7 @@ func (s *slave) unlink() error {
 		return nil
 	}
 	copied, err := s.link.stop()
-	s.link, s.linkErr = nil, err
+	s.link, s.linkErr, s.redialAt = nil, err, time.Time{}
 	s.caughtUp.Store(false)
 	var network net.Error
 	switch {
@@ -216,7 +217,7 @@ func (s *slave) unlink() error {
 		return err
 	case copied:
 		s.poll = minPoll
-	case !errors.Is(err, link.ErrNoMaster) && !errors.As(err, &network):
+	case s.campaign == nil && !errors.Is(err, link.ErrNoMaster) && !errors.As(err, &network):
 		s.redialAt = time.Now().Add(rejectedPause)
 	}
 	return nil
@@ -240,24 +241,29 @@ func (s *slave) copyFrom(ctx context.Context, group record) (copied bool, err er
 	return copied, err
 }
 
-// reason says what the slave waits for.
-func (s *slave) reason() (hclog.Level, string) {
+// reason says what the slave waits for. Details that change from try to try are in the fields.
+func (s *slave) reason() (level hclog.Level, reason string, fields []any) {
 	master := s.group.Master
+	if s.linkErr != nil {
+		fields = []any{"master", master, "error", s.linkErr}
+	}
 	switch {
 	case s.group.Cluster == "":
-		return hclog.Info, "there is no group yet; waiting a moment for a node that has data to found it"
+		return hclog.Info, "there is no group yet; waiting a moment for a node that has data to found it", nil
 	case s.caughtUp.Load() && s.campaign != nil:
-		return hclog.Info, fmt.Sprintf("in sync with master %s", master)
+		return hclog.Info, fmt.Sprintf("in sync with master %s", master), nil
 	case s.caughtUp.Load() || (s.hasOtherMaster() && s.linkErr == nil):
-		return hclog.Info, fmt.Sprintf("catching up with master %s", master)
-	case s.campaign != nil:
-		return hclog.Info, "in sync, and waiting for the lock"
-	case s.hasOtherMaster() && !s.redialAt.IsZero():
-		return hclog.Error, fmt.Sprintf("cannot follow master %s: %v", master, s.linkErr)
+		return hclog.Info, fmt.Sprintf("catching up with master %s", master), nil
+	case s.group.courseFor(s.own.self()) == compete:
+		return hclog.Info, "in sync, and waiting for the lock", fields
+	case !s.redialAt.IsZero():
+		return hclog.Error, fmt.Sprintf("cannot follow master %s: %v", master, s.linkErr), nil
 	case len(s.group.InSync) == 0:
-		return hclog.Warn, "no node is known to be in sync; run baton promote on the one with the newest data"
+		return hclog.Warn, "no node is known to be in sync; run baton promote on the one with the newest data", nil
+	case s.group.Epoch == 0:
+		return hclog.Info, fmt.Sprintf("waiting for %s, which has founded the group", describe(s.group.InSync)), nil
 	}
-	return hclog.Warn, fmt.Sprintf("not in sync, and no master answers; waiting for %s, or for baton promote", describe(s.group.InSync))
+	return hclog.Warn, fmt.Sprintf("not in sync, and no master answers; waiting for %s, or for baton promote", describe(s.group.InSync)), fields
 }
 
 func (s *slave) announce(level hclog.Level, reason string, fields ...any) {

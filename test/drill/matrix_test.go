@@ -57,6 +57,7 @@ func (c *cell) run(t *testing.T) {
 }
 
 func TestEveryPairingSurvivesEveryFault(t *testing.T) {
+	t.Parallel()
 	if *rounds > 0 {
 		longForm(t)
 		return
@@ -80,19 +81,19 @@ func longForm(t *testing.T) {
 		var rest []string
 		for _, fault := range pairing.Faults() {
 			switch {
-			case fault == "kill" || fault == "stop":
-			case fault == "freeze" && pairing.Store != drill.KahaDB, fault == lockCut(pairing):
+			case fault == "stop", fault == "kill" && pairing.Store != drill.Async:
+				quick = append(quick, newCell(t, pairing, []string{fault}, timeout))
+			case fault == "kill", fault == "freeze" && pairing.Store != drill.KahaDB, fault == lockCut(pairing):
 				slow = append(slow, newCell(t, pairing, []string{fault}, timeout))
 			default:
 				rest = append(rest, fault)
 			}
 		}
-		quick = append(quick, newCell(t, pairing, []string{"kill", "stop"}, timeout))
 		for faults := range slices.Chunk(rest, 4) {
 			others = append(others, newCell(t, pairing, faults, 2*time.Second))
 		}
 	}
-	runAll(t, quick, 4)
+	runAll(t, quick, 2)
 	runAll(t, slow, len(slow))
 	printTable(slices.Concat(quick, slow))
 	runAll(t, others, len(others))
