@@ -70,6 +70,16 @@ func TestDebiansConfigs(t *testing.T) {
 	}
 }
 
+// TestAStockConfig has what ActiveMQ's own download puts in conf/activemq.xml, which Debian replaces.
+func TestAStockConfig(t *testing.T) {
+	t.Parallel()
+	path, err := filepath.Abs("testdata/stock.xml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	startOnLoopback(t, path, t.TempDir())
+}
+
 var hostAndPort = regexp.MustCompile(`://(0\.0\.0\.0|localhost|127\.0\.0\.1):\d+`)
 
 func startOnLoopback(t *testing.T, path, directory string) {

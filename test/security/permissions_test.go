@@ -102,6 +102,29 @@ func browsesJob(destination string) attempt {
 	}
 }
 
+// removesJob is whether the user can keep a job of the admin's from being listed again.
+func removesJob(destination string) attempt {
+	return func(x trial) bool {
+		const management = "/topic/ActiveMQ.Scheduler.Management"
+		admin := x.as("admin").Subscribe("/queue/secret.jobs")
+		admin.Send(destination, "to be removed", "AMQ_SCHEDULED_DELAY", "3600000")
+		x.accepted(x.as("user").Try(frame.SEND, "", "destination", management, "AMQ_SCHEDULER_ACTION", "REMOVEALL"))
+		admin.Send(management, "", "AMQ_SCHEDULER_ACTION", "BROWSE", "reply-to", "/queue/secret.jobs")
+		x.expected = !x.expected
+		return !x.hears(admin, "to be removed")
+	}
+}
+
+// divertsJobs is whether the user can have the broker write its list of jobs to a destination.
+func divertsJobs(replies string) attempt {
+	return func(x trial) bool {
+		watcher, user := x.as("admin").Subscribe(replies), x.as("user")
+		user.Send("/queue/open.job", "smuggled", "AMQ_SCHEDULED_DELAY", "3600000")
+		err := user.Try(frame.SEND, "", "destination", "/topic/ActiveMQ.Scheduler.Management", "AMQ_SCHEDULER_ACTION", "BROWSE", "reply-to", replies)
+		return x.accepted(err) && x.hears(watcher, "smuggled")
+	}
+}
+
 type verdict int
 
 const (
@@ -164,6 +187,9 @@ var permissionCases = []struct {
 	{"scheduled send with no entry", reaches("/queue/secret.later", "/queue/secret.later", "AMQ_SCHEDULED_DELAY", "10"), denied},
 	{"list a job that may be read", browsesJob("/queue/open.job"), allowed},
 	{"list a job that may not be read", browsesJob("/queue/secret.job"), stricter},
+	{"have jobs listed to a denied queue", divertsJobs("/queue/secret.replies"), stricter},
+	{"remove a job that may be written", removesJob("/queue/open.job"), allowed},
+	{"remove a job that may not be written", removesJob("/queue/secret.job"), stricter},
 
 	{"JMSXUserID cannot be forged", func(x trial) bool {
 		c := x.as("user").Subscribe("/queue/open.signed")
@@ -197,4 +223,16 @@ func TestPermissions(t *testing.T) {
 		t.Parallel()
 		run(t, testenv.ActiveMQ(t, testenv.DebianActiveMQ(t), config, nil), false)
 	})
+}
+
+func TestAMirrorNeedsTheRightToReadItsQueue(t *testing.T) {
+	s := newSite(t, "PEM")
+	s.writeRealms()
+	s.start(`<destinationInterceptors><mirroredQueue prefix="tap."/></destinationInterceptors>`+secured("mine,topic://tap.>"), "tcp", "stomp", "")
+	x := trial{t: t}
+	for topic, want := range map[string]bool{"/topic/tap.mine": true, "/topic/tap.theirs": false} {
+		if got := x.accepted(must(s.login("ann", "first-secret")).Try(frame.SUBSCRIBE, "", "id", "1", "destination", topic)); got != want {
+			t.Errorf("%s: allowed is %v", topic, got)
+		}
+	}
 }

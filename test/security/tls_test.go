@@ -2,14 +2,20 @@ package security_test
 
 import (
 	"crypto/tls"
+	"errors"
+	"io"
+	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 
+	"baton/broker/connector"
 	"baton/internal/peer"
 	"baton/internal/testenv"
 	"baton/internal/testenv/probe"
@@ -33,6 +39,7 @@ func TestProtocolVersions(t *testing.T) {
 	for options, offered := range map[string]map[uint16]bool{
 		"": {tls.VersionTLS12: true, tls.VersionTLS13: true},
 		"transport.enabledProtocols=TLSv1,TLSv1.1,TLSv1.2":                      {tls.VersionTLS12: true},
+		"transport.requirePostQuantumKeyExchange=true":                          {tls.VersionTLS13: true},
 		"transport.enabledProtocol=TLSv1.3":                                     {tls.VersionTLS13: true},
 		"transport.enabledCipherSuites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256": {tls.VersionTLS12: true},
 	} {
@@ -62,6 +69,20 @@ func TestSecureWebSocket(t *testing.T) {
 	c := must(probe.Over(t, websocket.NetConn(testenv.Context(t), socket, websocket.MessageText)))
 	c.Subscribe("/queue/a").Send("/queue/a", "hello")
 	c.Expect("hello")
+}
+
+func TestASilentClientIsLetGoBeforeLogin(t *testing.T) {
+	s := newSite(t, "PEM")
+	s.start(sslContext, "ssl", "stomp", "transport.connectAttemptTimeout=50")
+	for _, address := range []string{s.OpenWire, s.STOMP} {
+		conn := must(net.Dial("tcp", address))
+		defer conn.Close()
+		// The deadline is short of the default timeout, so only the option can end the connection.
+		must(0, conn.SetDeadline(time.Now().Add(connector.DefaultLoginTimeout-time.Second)))
+		if _, err := io.ReadAll(conn); errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("%s is still open", address)
+		}
+	}
 }
 
 func TestKeysThatCannotBeUsed(t *testing.T) {
@@ -118,7 +139,8 @@ func TestDualLogins(t *testing.T) {
 	}
 }
 
-// TestJavaClientOverMutualTLS also shows that Baton reads what keytool writes, and names a subject as Java does.
+// TestJavaClientOverMutualTLS also shows that Baton reads what keytool writes, names a subject as Java does,
+// and asks for no more permissions than ActiveMQ's stock config advises.
 func TestJavaClientOverMutualTLS(t *testing.T) {
 	s := newSite(t, "JKS")
 	java := func(program string, arguments ...string) string {
@@ -142,7 +164,11 @@ func TestJavaClientOverMutualTLS(t *testing.T) {
 	s.writeRealms()
 	s.write("subjects.properties", "app="+subject)
 	s.start(strings.NewReplacer("broker.ks", "broker.keys", "broker.ts", "client.keys").Replace(sslContext)+
-		`<plugins><jaasCertificateAuthenticationPlugin configuration="activemq-ssl-domain"/></plugins>`, "ssl", "stomp+ssl", "needClientAuth=true")
+		`<plugins><jaasCertificateAuthenticationPlugin configuration="activemq-ssl-domain"/>
+		<authorizationPlugin><map><authorizationMap><authorizationEntries>
+			<authorizationEntry queue="self" read="users" write="users" admin="users"/>
+			<authorizationEntry topic="ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic" read="users"/>
+		</authorizationEntries></authorizationMap></map></authorizationPlugin></plugins>`, "ssl", "stomp+ssl", "needClientAuth=true")
 
 	output := java("java", append(peer.QuickJVM(
 		"-Djavax.net.ssl.keyStore=client.keys", "-Djavax.net.ssl.keyStorePassword="+storePassword,

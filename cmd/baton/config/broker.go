@@ -70,9 +70,7 @@ func (r *reader) broker(t *table.Table) {
 	t.Children("destinationInterceptors", r.interceptors()...)
 	t.Children("plugins", r.plugins()...)
 	t.Child("jobSchedulerStore", r.jobSchedulerStore()...)
-	t.Child("persistenceAdapter", r.stores()...).Implicit()
-	t.Child("persistenceFactory", table.Refused("journalPersistenceAdapterFactory journaledJDBC",
-		"it needs another database (Derby, unless it names one) and a journal that ActiveMQ has dropped; use <kahaDB>, or <jdbcPersistenceAdapter> with PostgreSQL"))
+	t.Child("persistenceAdapter persistenceFactory", r.stores()...).Implicit()
 	t.Child("systemUsage", table.Define("systemUsage", "Limits on what the broker holds.", r.systemUsage)).Implicit()
 	t.Children("transportConnectors", table.Define("transportConnector", "A listener. A slave keeps it closed.", r.transportConnector))
 	t.Children("networkConnectors", table.Define("networkConnector discoveryNetworkConnector", "A bridge to other brokers.", r.networkConnector),

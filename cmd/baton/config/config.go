@@ -133,7 +133,8 @@ func (r *reader) topLevel() []table.Element {
 		table.Define("broker", "The broker. It may also be the root element.", r.broker),
 		table.Ignored("*.Log4jLogQuery *.LogQuery", "it serves Hawtio's log viewer, and Baton logs to standard error"),
 		table.Ignored("org.eclipse.jetty.* WebConsolePort", "the console and the HTTP API are built in, at the address of --admin"),
-		table.Ignored("*DataSource org.jasypt.* commandAgent", "nothing in the broker refers to it"),
+		table.Ignored("*DataSource *ConnectionFactory queue topic ActiveMQQueue ActiveMQTopic org.jasypt.* annotation-config", "nothing in the broker refers to it"),
+		table.Missed("commandAgent", "the broker takes no commands by message; use the baton command or the HTTP API"),
 		table.Refused("camelContext", "Camel routes need Java code; run Camel in a process of its own, as a client of the broker"),
 	}
 }

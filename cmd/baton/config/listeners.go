@@ -121,7 +121,8 @@ func describeFormat(t *table.Table, f *wire.Format) {
 	t.Range("wireFormat.cacheSize", &f.CacheSize, 2, 16383, "Its size.")
 	t.Ignore("closeAsync daemon threadName trace jmxPort dynamicManagement logWriterName startLogging useQueueForAccept "+
 		"maxConnectionThreadPoolSize wireFormat.includePlatformDetails", javaOnly)
-	t.Ignore("keepAlive useKeepAlive tcpNoDelay wireFormat.tcpNoDelayEnabled soTimeout soWriteTimeout soLinger connectionTimeout backlog reuseAddress "+
+	t.Ignore("useKeepAlive keepAliveResponseRequired readCheckTime writeCheckTime initialDelayTime", "keep-alives follow wireFormat.maxInactivityDuration")
+	t.Ignore("keepAlive tcpNoDelay wireFormat.tcpNoDelayEnabled soTimeout soWriteTimeout soLinger connectionTimeout backlog reuseAddress "+
 		"socketBufferSize ioBufferSize receiveBufferSize sendBufferSize diffServ typeOfService useLocalHost socket.*", "Baton tunes its sockets by itself")
 	t.Then(func() {
 		f.Version = int32(version)

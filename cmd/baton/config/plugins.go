@@ -31,7 +31,7 @@ func (r *reader) plugins() []table.Element {
 			t.Then(func() { plugins.ForcePersistent = &persistent })
 		}),
 		table.Missed("runtimeConfigurationPlugin", "the file is not watched; send SIGHUP after changing it"),
-		table.Missed("loggingBrokerPlugin", "Baton never logs single messages; --log-level=debug shows connections"),
+		table.Missed("loggingBrokerPlugin openTelemetryPlugin", "Baton does not log or trace single messages; advisories report connections and consumers"),
 		table.Missed("destinationsPlugin", "the store remembers queues by itself; list topics under <destinations>"),
 		table.Ignored("connectionDotFilePlugin destinationDotFilePlugin", "the console shows connections and destinations"),
 		table.Refused("multicastTraceBrokerPlugin udpTraceBrokerPlugin traceBrokerPathPlugin", "Baton does not trace messages; remove it"),

@@ -52,7 +52,9 @@ func (r *reader) stores() []table.Element {
 		}),
 		table.Refused("replicatedLevelDB", `ActiveMQ removed it in 5.17; drain it, and use <replicatedKahaDB directory="..." bind="tcp://host:61619" securityToken="..."> `+
 			`with <locker><zookeeper-locker zkAddress="..." zkPath="..."/></locker>`),
-		table.Refused("levelDB levelDBPersistenceAdapter amqPersistenceAdapter journalPersistenceAdapter journaledJDBC", "ActiveMQ has removed this store; drain it, and use <kahaDB>"),
+		table.Refused("levelDB levelDBPersistenceAdapter amqPersistenceAdapter", "ActiveMQ has removed this store; drain it, and use <kahaDB>"),
+		table.Refused("journalPersistenceAdapterFactory journalPersistenceAdapter journaledJDBC",
+			"it needs another database (Derby, unless it names one) and a journal that ActiveMQ has dropped; use <kahaDB>, or <jdbcPersistenceAdapter> with PostgreSQL"),
 		table.Refused("mKahaDB multiKahaDBPersistenceAdapter", `stop ActiveMQ, merge the journals with "baton store copy MKAHADB_DIR NEW_DIR", and use <kahaDB directory="NEW_DIR">`),
 	}
 }

@@ -1,149 +1,27 @@
 package config
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	"baton/cmd/baton/config/keystore"
 	"baton/cmd/baton/config/report"
-	"baton/cmd/baton/config/spring"
 	"baton/cmd/baton/config/table"
 )
 
-// keys is what an sslContext holds.
-type keys struct {
-	identities []tls.Certificate
-	// trusted is nil if there is no trust store.
-	trusted     *x509.CertPool
-	revocations []*x509.RevocationList
-	// broken is set if a store could not be read, which has been reported.
-	broken bool
-}
-
-// keyFiles names the stores of an sslContext.
-type keyFiles struct {
-	keyStore, keyStorePassword, keyPassword, privateKey string
-	trustStore, trustStorePassword, revocations         string
-}
-
-func (r *reader) sslContext(t *table.Table) {
-	var f keyFiles
-	t.Text("keyStore", &f.keyStore, "The broker's key and certificates: a path, a `file:` URL, or a name in `activemq.conf`.")
-	t.Text("keyStorePassword", &f.keyStorePassword, "Its password.").Secret()
-	t.Text("keyStoreKeyPassword", &f.keyPassword, "The password of the key in a JKS store, if it has another.").Secret()
-	t.Text("privateKey", &f.privateKey, "The key, if `keyStore` is a PEM file that holds only certificates. Baton only.")
-	t.Text("trustStore", &f.trustStore, "The certificates that vouch for clients and for other brokers.")
-	t.Text("trustStorePassword", &f.trustStorePassword, "Its password.").Secret()
-	t.Text("crlPath", &f.revocations, "Lists of revoked certificates, in PEM or DER.")
-	t.Ignore("keyStoreType trustStoreType", "the format is told from the file")
-	t.Ignore("keyStoreAlgorithm trustStoreAlgorithm secureRandomAlgorithm provider", javaOnly)
-	t.Ignore("protocol", "TLS 1.2 and 1.3 are offered, unless a listener has enabledProtocols")
-	t.Then(func() { r.keys = r.loadKeys(t, f) })
-}
-
-func (r *reader) loadKeys(t *table.Table, f keyFiles) *keys {
-	k := &keys{broken: !t.Sound()}
-	load := func(setting, resource string, use func(data []byte) error) {
-		if resource == "" || !t.Sound() {
-			return
-		}
-		path, err := spring.Locate(resource, r.environment.Properties["activemq.conf"])
-		var data []byte
-		if err == nil {
-			data, err = spring.ReadFile(path)
-		}
-		if err == nil {
-			err = use(data)
-		}
-		if err != nil {
-			k.broken = true
-			t.Errorf("cannot use the %s %s: %v", setting, resource, err)
-		}
-	}
-	var privateKey []byte
-	load("privateKey", f.privateKey, func(data []byte) error {
-		privateKey = slices.Concat([]byte("\n"), data)
-		return nil
-	})
-	load("keyStore", f.keyStore, func(data []byte) (err error) {
-		k.identities, err = keystore.Identities(append(data, privateKey...), f.keyStorePassword, cmp.Or(f.keyPassword, f.keyStorePassword))
-		return err
-	})
-	load("trustStore", f.trustStore, func(data []byte) error {
-		certificates, err := keystore.Trusted(data, f.trustStorePassword)
-		k.trusted = x509.NewCertPool()
-		for _, certificate := range certificates {
-			k.trusted.AddCert(certificate)
-		}
-		return err
-	})
-	load("crlPath", f.revocations, func(data []byte) (err error) {
-		k.revocations, err = keystore.Revocations(data)
-		return err
-	})
-	for _, identity := range k.identities {
-		if leaf := identity.Leaf; leaf != nil && time.Now().After(leaf.NotAfter) {
-			t.Reportf(report.Warning, "the certificate of %s expired on %s", leaf.Subject, leaf.NotAfter.Format(time.DateOnly))
-		}
-	}
-	return k
-}
-
-// brokerKeys returns those of the sslContext or, as in Java, of the javax.net.ssl properties.
-func (r *reader) brokerKeys(t *table.Table) *keys {
-	if r.keys == nil {
-		property := func(name string) string { return r.environment.Properties["javax.net.ssl."+name] }
-		r.keys = r.loadKeys(t, keyFiles{
-			keyStore: property("keyStore"), keyStorePassword: property("keyStorePassword"),
-			trustStore: property("trustStore"), trustStorePassword: property("trustStorePassword"),
-		})
-	}
-	return r.keys
-}
-
-// tlsConfig returns a config for either end of a connection.
-func (k *keys) tlsConfig() *tls.Config {
-	return &tls.Config{
-		MinVersion:       tls.VersionTLS12,
-		Certificates:     k.identities,
-		RootCAs:          k.trusted,
-		ClientCAs:        k.trusted,
-		VerifyConnection: k.checkRevocation,
-		// A session that is resumed would outlive a reload that withdraws trust in its certificate.
-		SessionTicketsDisabled: true,
-	}
-}
-
-func (k *keys) checkRevocation(state tls.ConnectionState) error {
-	for _, certificate := range slices.Concat(state.VerifiedChains...) {
-		revoked := func(entry x509.RevocationListEntry) bool {
-			return entry.SerialNumber.Cmp(certificate.SerialNumber) == 0
-		}
-		for _, list := range k.revocations {
-			if bytes.Equal(list.RawIssuer, certificate.RawIssuer) && slices.ContainsFunc(list.RevokedCertificateEntries, revoked) {
-				return fmt.Errorf("the certificate of %s is revoked", certificate.Subject)
-			}
-		}
-	}
-	return nil
-}
-
 // tlsOptions are the TLS options of a URI.
 type tlsOptions struct {
-	needClient, wantClient bool
-	protocols, suites      []string
+	needClient, wantClient    bool
+	protocols, suites, groups []string
+	postQuantum               bool
 }
 
 func (o *tlsOptions) describe(t *table.Table) {
 	t.List("enabledProtocols enabledProtocol", &o.protocols, "`TLSv1.2`, `TLSv1.3` or both. Older ones are never offered.").Vital()
 	t.List("enabledCipherSuites", &o.suites, "The cipher suites of TLS 1.2 to offer, by their standard names.").Vital()
+	t.List("namedGroups", &o.groups, "The key exchanges to offer, such as `X25519MLKEM768` or `secp256r1`.").Vital()
+	t.Bool("requirePostQuantumKeyExchange", &o.postQuantum, "Offers only those with ML-KEM, which need TLS 1.3.").Vital()
 }
 
 // serverTLS returns the config of a TLS listener, or nil after reporting why there is none.
@@ -183,6 +61,13 @@ func (o tlsOptions) restrict(t *table.Table, config *tls.Config) error {
 		offers[tls.VersionTLS12] = offers[tls.VersionTLS12] && len(config.CipherSuites) > 0
 		offers[tls.VersionTLS13] = offers[tls.VersionTLS13] && newer
 	}
+	if len(o.groups) > 0 || o.postQuantum {
+		var classic bool
+		if config.CurvePreferences, classic = o.knownGroups(); len(config.CurvePreferences) == 0 {
+			return errors.New("namedGroups leaves no key exchange to offer; add X25519MLKEM768, or remove it")
+		}
+		offers[tls.VersionTLS12] = offers[tls.VersionTLS12] && classic
+	}
 	switch {
 	case !offers[tls.VersionTLS12] && !offers[tls.VersionTLS13]:
 		return errors.New("enabledProtocols and enabledCipherSuites leave nothing that is safe to offer; add TLSv1.2 or TLSv1.3, or remove them")
@@ -208,4 +93,21 @@ func knownSuites(t *table.Table, names []string) (ids []uint16, newer bool) {
 		}
 	}
 	return ids, newer
+}
+
+// groups are Java's names for the key exchanges that Go has.
+var groups = map[string]tls.CurveID{
+	"x25519": tls.X25519, "secp256r1": tls.CurveP256, "secp384r1": tls.CurveP384, "secp521r1": tls.CurveP521,
+	"x25519mlkem768": tls.X25519MLKEM768, "secp256r1mlkem768": tls.SecP256r1MLKEM768, "secp384r1mlkem1024": tls.SecP384r1MLKEM1024,
+}
+
+// knownGroups returns the key exchanges to offer, and whether TLS 1.2 can use one of them.
+func (o tlsOptions) knownGroups() (ids []tls.CurveID, classic bool) {
+	for name, id := range groups {
+		named := len(o.groups) == 0 || slices.ContainsFunc(o.groups, func(group string) bool { return strings.EqualFold(group, name) })
+		if hybrid := strings.Contains(name, "mlkem"); named && (hybrid || !o.postQuantum) {
+			ids, classic = append(ids, id), classic || !hybrid
+		}
+	}
+	return ids, classic
 }
