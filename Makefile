@@ -3,10 +3,14 @@ BATON := $(CURDIR)/bin/baton
 # End-to-end tests run the binary that `make build` made. ARGS goes to the program of a target.
 TEST := BATON_BIN=$(BATON) go test -count=1
 
+# The same flags everywhere, so that the build, the tests and the linters share what is compiled.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
 .PHONY: build run test lint deps bench drills clean
 
 build: ## Build bin/baton, one static binary
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/baton ./cmd/baton
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/baton ./cmd/baton
 
 run: build ## Start a durable broker on loopback; a second `make run` becomes its slave
 	exec bin/baton start $(ARGS)
@@ -16,6 +20,12 @@ deps:
 
 test: build deps ## Install what the tests need, and run them
 	$(TEST) -p 3 -timeout 20m ./...
+
+bench: build deps ## Measure Baton beside its peers
+	BATON_BIN=$(BATON) go run ./test/bench $(ARGS)
+
+drills: build deps ## Put every pairing of store and locker through every fault, 20 rounds each
+	$(TEST) ./test/drill -run EveryPairing -v -timeout 120m -rounds 20 $(ARGS)
 
 lint: deps ## Run the linters of every language
 	scripts/lint
