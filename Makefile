@@ -1,5 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 BATON := $(CURDIR)/bin/baton
+PREFIX ?= /usr/local
+DIST ?= dist
+ARCHITECTURES ?= amd64 arm64
 # End-to-end tests run the binary that `make build` made. ARGS goes to the program of a target.
 TEST := BATON_BIN=$(BATON) go test -count=1
 
@@ -7,13 +10,20 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run test lint deps bench drills clean
+.PHONY: build run install package test lint deps bench drills clean
 
 build: ## Build bin/baton, one static binary
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/baton ./cmd/baton
+	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
 
 run: build ## Start a durable broker on loopback; a second `make run` becomes its slave
 	exec bin/baton start $(ARGS)
+
+install: build ## Copy the binary to $(PREFIX)/bin
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install bin/baton "$(DESTDIR)$(PREFIX)/bin/baton"
+
+package: ## Put a .deb and a tarball for each architecture in dist/
+	scripts/package "$(VERSION)" "$(DIST)" $(ARCHITECTURES)
 
 deps:
 	scripts/install-deps

@@ -12,7 +12,7 @@ import (
 )
 
 // ActiveMQVersion is the current release, which CurrentActiveMQ fetches.
-const ActiveMQVersion = "6.3.1"
+const ActiveMQVersion = "6.3.3"
 
 // waitingLine matches what either broker logs as a slave, under any locker.
 var waitingLine = regexp.MustCompile(`(?i)slave|attempting to acquire (the )?exclusive`)
@@ -104,10 +104,11 @@ func CurrentActiveMQ(t testing.TB) string {
 // FetchActiveMQ is CurrentActiveMQ for a program that is not a test.
 func FetchActiveMQ() (classpath string, err error) {
 	artifacts := []string{
-		"org.springframework:spring-context:7.0.8", "org.slf4j:slf4j-simple:2.0.17",
-		"org.postgresql:postgresql:42.7.7", "org.apache.commons:commons-dbcp2:2.13.0",
+		"org.apache.activemq:activemq-console:6.3.1", // only the launcher
+		"org.springframework:spring-context:7.0.9", "org.slf4j:slf4j-simple:2.0.20",
+		"org.postgresql:postgresql:42.7.15", "org.apache.commons:commons-dbcp2:2.14.0",
 	}
-	for _, module := range []string{"console", "spring", "kahadb-store", "jdbc-store", "stomp"} {
+	for _, module := range []string{"client", "broker", "spring", "kahadb-store", "jdbc-store", "stomp"} {
 		artifacts = append(artifacts, "org.apache.activemq:activemq-"+module+":"+ActiveMQVersion)
 	}
 	return maven(artifacts)
