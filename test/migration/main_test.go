@@ -28,7 +28,7 @@ var releases = map[string]func(testing.TB) string{"5": testenv.DebianActiveMQ, "
 
 // currentActiveMQ adds the libraries with which it shows scheduled jobs to a STOMP client.
 func currentActiveMQ(t testing.TB) string {
-	return testenv.CurrentActiveMQ(t) + ":" + testenv.Maven(t, "com.thoughtworks.xstream:xstream:1.4.21", "org.codehaus.jettison:jettison:1.5.4")
+	return testenv.CurrentActiveMQ(t) + ":" + testenv.Maven(t, "com.thoughtworks.xstream:xstream:1.4.21", "org.codehaus.jettison:jettison:1.5.7")
 }
 
 // classes is where the programs in testdata are compiled to, once for each classpath.
@@ -138,7 +138,7 @@ func newPair(t *testing.T, classpath, store string) *pair {
 	p := &pair{t: t, classpath: classpath, properties: testenv.Properties{}}
 	if store == "kahadb" {
 		p.config = testenv.Config(t, "single.xml", "<persistenceAdapter>", prioritized, `/kahadb"/>`,
-			`/kahadb" journalMaxFileLength="64kb" checkpointInterval="400" cleanupInterval="700" compactAcksAfterNoGC="1" compactAcksIgnoresStoreGrowth="true">
+			`/kahadb" journalMaxFileLength="64kb" checkpointInterval="400" cleanupInterval="700" compactAcksAfterNoGC="1" compactAcksIgnoresStoreGrowth="true" lockKeepAlivePeriod="200">
 			<locker><shared-file-locker lockAcquireSleepInterval="100"/></locker></kahaDB>`)
 	} else {
 		p.config = testenv.Config(t, "jdbc-rowlock.xml", "<persistenceAdapter>", prioritized, `useJmx="false"`, `useJmx="false" schedulerSupport="true"`)
@@ -167,10 +167,14 @@ func (p *pair) startBaton() *testenv.Broker {
 // eachPair runs a test with each store and each ActiveMQ release: in every combination if -turns is
 // set, and otherwise in the two that are named.
 func eachPair(t *testing.T, kahaDBRelease, postgresRelease string, test func(*testing.T, *pair)) {
+	t.Parallel()
 	for _, store := range [][2]string{{"kahadb", kahaDBRelease}, {"postgres", postgresRelease}} {
 		for _, release := range []string{"5", "6"} {
 			if *turns > 0 || release == store[1] {
-				t.Run(store[0]+"-activemq"+release, func(t *testing.T) { test(t, newPair(t, releases[release](t), store[0])) })
+				t.Run(store[0]+"-activemq"+release, func(t *testing.T) {
+					t.Parallel()
+					test(t, newPair(t, releases[release](t), store[0]))
+				})
 			}
 		}
 	}
