@@ -28,6 +28,8 @@ type Transaction struct {
 	bytes, volume int64
 	// doomed is why the transaction can only be rolled back.
 	doomed error
+	// incomplete is why it can only be rolled back, unless it repeats a branch that was prepared before.
+	incomplete error
 	// work holds the changes of a prepared transaction.
 	work *work
 }
@@ -144,6 +146,13 @@ func (tx *Transaction) Fail(cause error) {
 	tx.doom(cause)
 }
 
+// FailUnlessRepeated is Fail, but spares a branch that turns out to have been prepared before.
+func (tx *Transaction) FailUnlessRepeated(cause error) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.incomplete = cause
+}
+
 // Prepared reports whether the transaction is in doubt.
 func (tx *Transaction) Prepared() bool {
 	tx.mu.Lock()
@@ -248,6 +257,9 @@ func (c *Connection) Commit(tx *Transaction, token any) {
 func (c *Connection) commit(tx *Transaction, token any) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
+	if tx.incomplete != nil {
+		tx.doom(tx.incomplete)
+	}
 	switch {
 	case tx.state == ended:
 		c.currentWork().reply(token, unknownTransaction(tx.id))
@@ -297,16 +309,24 @@ func (c *Connection) Prepare(tx *Transaction) (readOnly bool, err error) {
 	if err := c.broker.storable.CheckTransaction(tx.id); err != nil {
 		tx.doom(err)
 	}
+	w := c.broker.newWork(nil)
+	w.batch.Phase, w.batch.XID = persistence.Prepare, tx.id
+	if tx.doomed == nil {
+		tx.build(w)
+	}
+	if c.client.Info.FailoverReconnect && w.repeated() {
+		w.arrive(false)
+		w.arrivals, w.batch.Adds = nil, nil
+	} else if tx.incomplete != nil {
+		tx.doom(tx.incomplete)
+	}
 	if tx.doomed != nil || len(tx.sends)+len(tx.acks) == 0 {
+		w.arrive(false)
 		tx.end(false, nil)
 		return tx.doomed == nil, tx.doomed
 	}
-	tx.work = c.broker.newWork(nil)
-	tx.work.batch.Phase, tx.work.batch.XID = persistence.Prepare, tx.id
-	tx.build(tx.work)
-	if c.client.Info.FaultTolerant && tx.replayed() {
-		tx.work.arrive(false)
-		tx.work.arrivals, tx.work.batch.Adds = nil, nil
+	if tx.work = w; c.client.Info.FaultTolerant {
+		w.audit()
 	}
 	tx.state = prepared
 	if err := tx.store(persistence.Prepare); err != nil {
@@ -316,22 +336,26 @@ func (c *Connection) Prepare(tx *Transaction) (readOnly bool, err error) {
 	return false, nil
 }
 
-// replayed records the sends of a branch that is being prepared, and reports whether it has been
-// prepared before: a client that misses the answer to a commit repeats the whole branch.
-func (tx *Transaction) replayed() (seen bool) {
-	w := tx.work
-	for _, a := range slices.Backward(w.arrivals) {
-		if a.message.ID.Producer.Connection != tx.broker.id {
-			seen = tx.broker.seenBefore(a.message.Destination, a.message.ID, false)
-			break
-		}
+// repeated reports whether the work is that of a branch which has been prepared before: a client that
+// misses the answer to a commit repeats the whole branch. One known message proves that. Not all need
+// be known, since the audit forgets old ones, and a crash those that were not stored.
+func (w *work) repeated() bool {
+	b := w.broker
+	b.auditMu.Lock()
+	defer b.auditMu.Unlock()
+	return slices.ContainsFunc(w.arrivals, func(a arrival) bool {
+		return a.message.ID.Producer.Connection != b.id && b.audit.Seen(a.message.Destination, a.message.ID)
+	})
+}
+
+// audit records the sends of a branch that is being prepared.
+func (w *work) audit() {
+	for _, a := range w.arrivals {
+		w.broker.seenBefore(a.message.Destination, a.message.ID, false)
 	}
 	for i := range w.batch.Adds {
-		add := &w.batch.Adds[i]
-		add.Audited = true
-		tx.broker.seenBefore(add.Message.Destination, add.Message.ID, false)
+		w.batch.Adds[i].Audited = true
 	}
-	return seen
 }
 
 // store writes a step of a prepared transaction that changes no queue.

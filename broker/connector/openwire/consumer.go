@@ -15,6 +15,11 @@ func (s *session) consumer(id wire.ConsumerID) (*broker.Consumer, bool) {
 	return consumer, ok
 }
 
+// ownSession holds the client library's consumer of advisories, and connection consumers.
+func (s *session) ownSession() wire.SessionID {
+	return wire.SessionID{Connection: string(s.id), Value: -1}
+}
+
 func (s *session) addConsumer(info *wire.ConsumerInfo) error {
 	if _, replayed := s.consumer(info.ConsumerID); replayed {
 		return nil
@@ -25,8 +30,7 @@ func (s *session) addConsumer(info *wire.ConsumerInfo) error {
 	if err := checkDestination(info.Destination); err != nil {
 		return err
 	}
-	// Session -1 holds the client library's own consumer of advisories.
-	own := len(s.consumers.byID) - min(1, len(s.consumers.bySession[wire.SessionID{Connection: string(s.id), Value: -1}]))
+	own := len(s.consumers.byID) - min(1, len(s.consumers.bySession[s.ownSession()]))
 	if limit := s.options.MaxConsumers; limit > 0 && own >= limit {
 		return fmt.Errorf("%w: this connection has its maximum of %d consumers", broker.ErrLimit, limit)
 	}

@@ -29,6 +29,7 @@ var exceptionClasses = []struct {
 	{broker.ErrRolledBack, "javax.jms.TransactionRolledBackException", xaRolledBack},
 	{broker.ErrUnknownTransaction, "javax.jms.JMSException", xaUnknownBranch},
 	{errNotPrepared, "javax.jms.JMSException", xaProtocolError},
+	{errPrepared, "javax.jms.JMSException", xaProtocolError},
 	{broker.ErrSecurity, "java.lang.SecurityException", xaManagerError},
 	{broker.ErrInvalidClientID, "javax.jms.InvalidClientIDException", xaManagerError},
 	{broker.ErrInvalidSelector, "javax.jms.InvalidSelectorException", xaManagerError},

@@ -87,6 +87,7 @@ func (h *handler) serveLogin(link *link, login *wire.ConnectionInfo) error {
 	connection.Reply(tokenFor(login), nil)
 
 	s := &session{link: link, options: &h.options, connection: connection, id: login.ConnectionID}
+	s.reconnected, s.replay.possible = login.FailoverReconnect, login.FailoverReconnect
 	output := &encoder{frames: link.encoder, id: login.ConnectionID, log: h.options.Log}
 	link.decoder.MaxFrameSize = link.format.MaxFrameSize
 	return link.conn.Run(connection, output, link.pulse(), s.serve)

@@ -21,6 +21,9 @@ type session struct {
 	consumers members[*broker.Consumer]
 	// producers tells for each producer whether it has a window.
 	producers members[bool]
+	// reconnected is set if a failover: client has restored this login.
+	reconnected bool
+	replay      replay
 }
 
 // errLoggedOut ends a login and leaves the socket open.
@@ -44,6 +47,7 @@ func (s *session) serve() error {
 // handle returns an error only to end the login. A command that merely fails is answered.
 func (s *session) handle(command wire.Command) error {
 	token := tokenFor(command)
+	s.watchReplay(command)
 	switch v := command.(type) {
 	case *wire.Message:
 		return s.send(v, token)

@@ -15,7 +15,10 @@ const (
 	xaReadOnly = 3
 )
 
-var errNotPrepared = errors.New("a two-phase commit needs a prepare first")
+var (
+	errNotPrepared = errors.New("a two-phase commit needs a prepare first")
+	errPrepared    = errors.New("the branch is prepared, and has taken no further work")
+)
 
 // transaction returns the transaction that a send or acknowledgement names; nil if it names none.
 func (s *session) transaction(id message.TransactionID) (*broker.Transaction, error) {
@@ -40,12 +43,21 @@ func (s *session) transact(info *wire.TransactionInfo, token any) {
 	case info.Type == wire.End:
 		// The client waits for this, so that a prepare from another connection finds all the work.
 		s.connection.Drain()
-		s.reply(token, nil)
+		s.reply(token, s.checkEnd(info.TransactionID))
 	default:
 		if err := s.complete(info, token); err != nil {
 			s.reply(token, err)
 		}
 	}
+}
+
+// checkEnd refuses work that has come too late for its branch. Only a replay may repeat a prepared one.
+func (s *session) checkEnd(id message.TransactionID) error {
+	transaction, err := s.connection.Transaction(id)
+	if err == nil && transaction.Prepared() && !s.reconnected {
+		return errPrepared
+	}
+	return nil
 }
 
 func responseTo(info *wire.TransactionInfo) wire.Response {

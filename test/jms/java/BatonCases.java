@@ -2,6 +2,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import java.util.List;
 import javax.jms.*;
+import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 
 /** Cases in which Baton does better than ActiveMQ 5.17.2. */
@@ -49,6 +50,58 @@ public class BatonCases extends JmsHarness {
         disconnect(session);
         expectQueue(queue("in"));
         check("in doubt", List.of(), inDoubt(watcher));
+    }
+
+    /** The client replays the result but not the acknowledgement, and does not know. */
+    @Case void failover_branchThatLostItsAcknowledgementRollsBack() throws Exception {
+        for (String kind : List.of("moves", "takes")) {
+            for (boolean onePhase : new boolean[] {false, true}) {
+                String name = kind + onePhase;
+                send(queue(name), "job");
+                Relay relay = new Relay();
+                XASession session = xaSession(relay.failoverUrl());
+                XAResource resource = session.getXAResource();
+                inBranch(session, xid(name), () -> {
+                    expect(session.createConsumer(queue(name)), "job");
+                    if (kind.equals("moves")) send(session, queue("out"), "result");
+                });
+                relay.cut();
+                XAException e = expectThrows(name, XAException.class, () -> {
+                    // A one-phase commit that is under way when the socket breaks never arrives.
+                    resource.recover(XAResource.TMSTARTRSCAN);
+                    if (onePhase) resource.commit(xid(name), true);
+                    else resource.prepare(xid(name));
+                });
+                check("error code", XAException.XA_RBROLLBACK, e.errorCode);
+                disconnect(session);
+                expectQueue(queue(name), "job");
+            }
+        }
+        expectQueue(queue("out"));
+    }
+
+    @Case void failover_branchThatOnlySendsGoesAhead() throws Exception {
+        Relay relay = new Relay();
+        XASession session = xaSession(relay.failoverUrl());
+        session.createConsumer(queue("idle"));
+        MessageProducer producer = session.createProducer(queue("q"));
+        for (String name : List.of("replayed", "new")) {
+            inBranch(session, xid(name), () -> producer.send(message(name)));
+            if (name.equals("replayed")) relay.cut();
+            check("vote", XAResource.XA_OK, session.getXAResource().prepare(xid(name)));
+            session.getXAResource().commit(xid(name), false);
+        }
+        expectQueue(queue("q"), "replayed", "new");
+    }
+
+    @Case void xa_preparedBranchRefusesMoreWork() throws Exception {
+        XASession session = xaSession();
+        inBranch(session, xid("b"), () -> send(session, queue("q"), "in time"));
+        session.getXAResource().prepare(xid("b"));
+        XAException e = expectThrows("end", XAException.class, () -> inBranch(session, xid("b"), () -> send(session, queue("q"), "late")));
+        check("error code", XAException.XAER_PROTO, e.errorCode);
+        xaSession().getXAResource().commit(xid("b"), false);
+        expectQueue(queue("q"), "in time");
     }
 
     @Case void send_failureStillReplenishesTheWindow() throws Exception {
