@@ -8,6 +8,7 @@ import (
 
 	"baton/persistence"
 	"baton/protocol/message"
+	"baton/protocol/selector"
 )
 
 // destination is a queue or a topic that exists.
@@ -40,6 +41,7 @@ type destination struct {
 	// mu gives a topic's subscribers one order of messages, and guards the rest.
 	mu          sync.Mutex
 	subscribers []*queue
+	bySelector  selector.Index[*queue]
 	history     history
 	// counts has a topic's Enqueued, and what its past subscribers did.
 	counts Counts
@@ -51,6 +53,8 @@ type durableSet struct {
 	keys   []persistence.SubscriptionKey
 	// choosy is set if any of them may turn a message down.
 	choosy bool
+	// bySelector is made when a message needs it, and not for each of a run of new subscriptions.
+	bySelector func() *selector.Index[*queue]
 }
 
 func (d *destination) durableQueues() []*queue {
@@ -66,6 +70,13 @@ func (d *destination) setDurables(queues []*queue) {
 		set.keys = append(set.keys, q.cursor.Subscription)
 		set.choosy = set.choosy || q.durable.selector != nil || q.durable.noLocal
 	}
+	set.bySelector = sync.OnceValue(func() *selector.Index[*queue] {
+		index := &selector.Index[*queue]{}
+		for _, q := range queues {
+			index.Add(q.durable.selector, q)
+		}
+		return index
+	})
 	d.durables.Store(set)
 }
 
@@ -78,10 +89,16 @@ func (d *destination) owed(m *message.Message) (queues []*queue, keys []persiste
 	if !set.choosy {
 		return set.queues, set.keys
 	}
-	for _, q := range set.queues {
+	consider := func(q *queue) {
 		if q.durable.wants(m) {
 			queues, keys = append(queues, q), append(keys, q.cursor.Subscription)
 		}
+	}
+	for _, q := range set.bySelector().Rest() {
+		consider(q)
+	}
+	for q := range set.bySelector().Candidates(m) {
+		consider(q)
 	}
 	return queues, keys
 }
@@ -98,18 +115,14 @@ func (d *destination) queues() []*queue {
 
 // enqueue puts a run of arrivals in a destination.
 func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) (lag time.Duration) {
-	var unattended bool
+	policy, unattended := d.policy.Load(), false
 	if q := d.queue; q != nil {
-		q.mu.Lock()
-		for i := range run {
-			q.arrive(run[i].message, run[i].seq(adds))
-		}
-		unattended, lag = len(q.attachments) == 0, q.lag(run)
-		q.unlock()
+		lag = q.take(run, adds)
+		unattended = policy.Advise.NoConsumers && q.unattended()
 	} else {
 		unattended, lag = d.publish(run, adds)
 	}
-	if policy := d.policy.Load(); policy.Advise.Delivered || policy.Advise.NoConsumers && unattended {
+	if policy.Advise.Delivered || policy.Advise.NoConsumers && unattended {
 		b.adviseArrivals(d, run, unattended)
 	}
 	return lag
@@ -125,13 +138,13 @@ func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended
 		d.counts.EnqueuedBytes += int64(run[i].message.Size())
 		d.history.record(run[i].message, &policy.Recovery)
 	}
-	for _, q := range d.subscribers {
-		q.mu.Lock()
-		for i := range run {
-			q.arrive(run[i].message, 0)
+	for _, q := range d.bySelector.Rest() {
+		lag += q.take(run, nil)
+	}
+	for i := range run {
+		for q := range d.bySelector.Candidates(run[i].message) {
+			lag += q.take(run[i:i+1], nil)
 		}
-		lag += q.lag(run)
-		q.unlock()
 	}
 	for len(run) > 0 {
 		// Messages that are owed to the same subscriptions share the list.
@@ -140,16 +153,27 @@ func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended
 			n++
 		}
 		for _, q := range owed {
-			q.mu.Lock()
-			for i := range run[:n] {
-				q.arrive(run[i].message, run[i].seq(adds))
-			}
-			lag += q.lag(run[:n])
-			q.unlock()
+			lag += q.take(run[:n], adds)
 		}
 		run = run[n:]
 	}
 	return len(d.subscribers)+len(d.durableQueues()) == 0, lag
+}
+
+// take adds a run of arrivals, which are stored for this queue unless adds is nil.
+func (q *queue) take(run []arrival, adds []persistence.Add) (lag time.Duration) {
+	q.mu.Lock()
+	defer q.unlock()
+	for i := range run {
+		q.arrive(run[i].message, run[i].seq(adds))
+	}
+	return q.lag(run)
+}
+
+func (q *queue) unattended() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.attachments) == 0
 }
 
 // post gives a queue one unstored message of its own.

@@ -197,6 +197,7 @@ func (b *Broker) attach(c *Consumer, d *destination) {
 			c.backlog.post(m)
 		}
 		d.subscribers = append(d.subscribers, c.backlog)
+		d.bySelector.Add(c.selector, c.backlog)
 		d.mu.Unlock()
 	case c.durable.topics[d] != nil:
 		c.join(c.durable.topics[d])
@@ -222,6 +223,7 @@ func (b *Broker) detach(c *Consumer, d *destination, returned map[*queue][]entry
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.subscribers = slices.DeleteFunc(d.subscribers, func(q *queue) bool { return q == c.backlog })
+	d.bySelector.Remove(c.selector, c.backlog)
 	if c.Info.Destination == d.name {
 		d.counts.addHistory(c.backlog.snapshot())
 	}

@@ -306,7 +306,7 @@ func (w *work) arrive(deliver bool) {
 }
 
 func (a *arrival) seq(adds []persistence.Add) persistence.Seq {
-	if a.add < 0 {
+	if a.add < 0 || adds == nil {
 		return 0
 	}
 	return adds[a.add].Seq

@@ -32,7 +32,9 @@ func (p *parser) equal(left, right expression) expression {
 		p.failAt(right.offset, "a boolean can only equal a boolean")
 	}
 	first, second, convertStrings := left.evaluate, right.evaluate, p.convertStrings
-	return p.deriveCondition(func(s subject) value { return equals(first(s), second(s), convertStrings) }, left, right)
+	result := p.deriveCondition(func(s subject) value { return equals(first(s), second(s), convertStrings) }, left, right)
+	result.required = requireEqual(left, right)
+	return result
 }
 
 var relations = map[string]ordering{"<": less, "<=": less | equal, ">": greater, ">=": greater | equal}
@@ -89,7 +91,7 @@ func (p *parser) between(operand expression, negated bool) expression {
 }
 
 func (p *parser) in(operand expression) expression {
-	if !operand.property {
+	if operand.name == "" {
 		p.failAt(operand.offset, "IN needs the name of a property on its left")
 	}
 	p.expect("(")
@@ -99,12 +101,17 @@ func (p *parser) in(operand expression) expression {
 	}
 	p.expect(")")
 	evaluate := operand.evaluate
-	return p.deriveCondition(func(s subject) value {
+	result := p.deriveCondition(func(s subject) value {
 		if v := evaluate(s); v.kind == kindString {
 			return boolean(members[v.text])
 		}
 		return null
 	}, operand)
+	result.required = &requirement{field: field{name: operand.name}}
+	for member := range members {
+		result.required.values = append(result.required.values, text(member))
+	}
+	return result
 }
 
 func (p *parser) like(operand expression) expression {

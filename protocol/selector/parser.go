@@ -1,6 +1,7 @@
 package selector
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -22,9 +23,10 @@ type expression struct {
 	evaluate  evaluator
 	offset    int
 	depth     int
-	condition bool // it gives only TRUE, FALSE or NULL
-	property  bool
+	condition bool   // it gives only TRUE, FALSE or NULL
+	name      string // of the property that it is, if any
 	literal   *value
+	required  *requirement
 }
 
 type parser struct {
@@ -33,14 +35,14 @@ type parser struct {
 	nesting        int
 }
 
-func parse(source string, convertStrings bool) (evaluator, error) {
+func parse(source string, convertStrings bool) (*Selector, error) {
 	p := &parser{lexer: lexer{source: source}, convertStrings: convertStrings}
 	p.advance()
 	root := p.or()
 	if p.current.kind != tokenEnd {
 		p.unexpected("an operator or the end")
 	}
-	return p.asCondition(root), p.err
+	return &Selector{root: p.asCondition(root), required: root.required}, p.err
 }
 
 // derive makes the expression that evaluate computes from its operands.
@@ -80,7 +82,7 @@ func (p *parser) asCondition(e expression) evaluator {
 	if e.condition {
 		return evaluate
 	}
-	if !e.property {
+	if e.name == "" {
 		p.failAt(e.offset, "expected a condition, such as colour = 'red', but found a value")
 	}
 	return func(s subject) value {
@@ -107,7 +109,13 @@ func (p *parser) chain(keyword string, rule func() expression) expression {
 	for i, operand := range operands {
 		terms[i] = p.asCondition(operand)
 	}
-	return p.deriveCondition(junction(terms, keyword == "OR"), operands...)
+	result := p.deriveCondition(junction(terms, keyword == "OR"), operands...)
+	if keyword == "AND" {
+		for _, operand := range operands {
+			result.required = cmp.Or(result.required, operand.required)
+		}
+	}
+	return result
 }
 
 func (p *parser) negation() expression {
@@ -172,7 +180,7 @@ func (p *parser) unary() expression {
 		if p.accept("(") {
 			return p.call(name)
 		}
-		return expression{evaluate: identifier(name.text), offset: name.offset, property: true}
+		return expression{evaluate: identifier(name.text), offset: name.offset, name: name.text}
 	}
 	return p.literal()
 }

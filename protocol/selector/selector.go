@@ -31,6 +31,8 @@ const (
 type Selector struct {
 	text string
 	root evaluator
+	// required is nil if an Index cannot sort the selector.
+	required *requirement
 }
 
 // subject is the message that a selector is asked about.
@@ -53,11 +55,12 @@ func Parse(text string) (*Selector, error) {
 	case !utf8.ValidString(source):
 		return nil, errors.New("the selector is not valid UTF-8")
 	}
-	root, err := parse(source, convert)
+	s, err := parse(source, convert)
 	if err != nil {
 		return nil, err
 	}
-	return &Selector{text: text, root: root}, nil
+	s.text = text
+	return s, nil
 }
 
 // Matches reports whether the selector is true of m, which has been redelivered that many times.
