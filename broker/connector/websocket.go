@@ -3,16 +3,15 @@ package connector
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net"
 	"net/http"
-	"unicode/utf8"
 
 	"github.com/coder/websocket"
+
+	"baton/internal/wsstream"
 )
 
 // stompSubprotocols are the names that STOMP clients offer, best first.
@@ -50,8 +49,7 @@ func (c *Conn) upgrade(options *Options) error {
 	if err != nil {
 		return answer.refuse(answer.status, err)
 	}
-	socket.SetReadLimit(-1) // messages are streamed to the frame parser, which has the limits
-	c.stream, c.framed = &webStream{Conn: c.stream, socket: socket}, true
+	c.stream, c.framed = wsstream.New(c.stream, socket), true
 	return nil
 }
 
@@ -88,38 +86,3 @@ func (a *upgradeAnswer) send(status int, body string) error {
 	_, err := text.WriteTo(a.stream)
 	return err
 }
-
-// webStream reads a WebSocket's messages as one stream of bytes, and sends each Write as a message.
-// Deadlines are those of the connection underneath.
-type webStream struct {
-	net.Conn
-	socket  *websocket.Conn
-	message io.Reader
-}
-
-func (s *webStream) Read(p []byte) (n int, err error) {
-	if s.message == nil {
-		if _, s.message, err = s.socket.Reader(context.Background()); err != nil {
-			if websocket.CloseStatus(err) >= 0 {
-				err = io.EOF
-			}
-			return 0, err
-		}
-	}
-	if n, err = s.message.Read(p); errors.Is(err, io.EOF) {
-		s.message, err = nil, nil
-	}
-	return n, err
-}
-
-// Write sends text, as ActiveMQ does, unless the frame is not valid as text.
-func (s *webStream) Write(frame []byte) (int, error) {
-	kind := websocket.MessageText
-	if !utf8.Valid(frame) {
-		kind = websocket.MessageBinary
-	}
-	return len(frame), s.socket.Write(context.Background(), kind, frame)
-}
-
-// CloseWrite runs the closing handshake.
-func (s *webStream) CloseWrite() error { return s.socket.Close(websocket.StatusNormalClosure, "") }

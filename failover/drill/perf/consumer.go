@@ -15,6 +15,7 @@ import (
 type consumer struct {
 	*run
 	*session.Session
+	number int
 	// progress publishes received, and lastAt when it last rose, once for each read.
 	progress, lastAt atomic.Int64
 	subscribed       chan struct{}
@@ -26,17 +27,15 @@ type consumer struct {
 	unacknowledged []byte
 }
 
-func (r *run) newConsumer(s *session.Session) *consumer {
-	c := &consumer{run: r, Session: s, subscribed: make(chan struct{}), seen: make([]sequences, r.Producers), latency: newHistogram()}
+func (r *run) newConsumer(s *session.Session, number int) *consumer {
+	c := &consumer{run: r, Session: s, number: number, subscribed: make(chan struct{}), seen: make([]sequences, r.Producers), latency: newHistogram()}
 	s.BeforeRead = c.endBatch
 	return c
 }
 
 // consume runs until interrupt is called.
 func (c *consumer) consume() error {
-	prefetch := strconv.Itoa(c.Prefetch)
-	c.Queue(stomp.Subscribe, "id", "0", "destination", c.Destination, "ack", c.Ack, "receipt", "subscribed",
-		"activemq.prefetchSize", prefetch, "prefetch-count", prefetch)
+	c.subscribe()
 	for {
 		frame, err := c.Next()
 		switch {
@@ -54,10 +53,25 @@ func (c *consumer) consume() error {
 	}
 }
 
+func (c *consumer) subscribe() {
+	all, prefetch := c.Mix.Subscriptions, strconv.Itoa(c.Prefetch)
+	if len(all) == 0 {
+		all = make([][]string, c.Consumers)
+	}
+	for i := c.number; i < len(all); i += c.Consumers {
+		headers := merge(all[i], "id", strconv.Itoa(i), "destination", c.Destination, "ack", c.Ack,
+			"activemq.prefetchSize", prefetch, "prefetch-count", prefetch)
+		if i+c.Consumers >= len(all) {
+			headers = append(headers, "receipt", "subscribed")
+		}
+		c.Queue(stomp.Subscribe, headers...)
+	}
+}
+
 func (c *consumer) interrupt() { _ = c.Conn.SetReadDeadline(time.Now()) }
 
 func (c *consumer) take(frame *stomp.Frame) error {
-	s, ok := readStamp(frame.Body)
+	s, ok := readStamp(frame)
 	switch {
 	case !ok:
 		return fmt.Errorf("%s holds a message that `baton perf` did not send; choose another --destination", c.Destination)

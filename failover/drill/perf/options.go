@@ -5,6 +5,7 @@ package perf
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,7 @@ type Options struct {
 	Broker session.Broker `kong:"-" json:"-"`
 	// BrokerCPU, if set, tells how much processor time the broker has used so far.
 	BrokerCPU func() time.Duration `kong:"-" json:"-"`
+	Mix       Mix                  `kong:"-" json:"-"`
 
 	Destination string        `json:"destination" default:"/queue/baton.perf" help:"Where to send. Under /topic/, every consumer gets every message."`
 	Producers   int           `json:"producers" default:"8" help:"Sending connections. With 0, consume what an earlier run stored."`
@@ -38,14 +40,45 @@ type Options struct {
 	Timeout     time.Duration `json:"-" default:"30s" help:"Give up on a broker that makes no progress for this long."`
 }
 
+// Mix varies a workload beyond one destination. Each header list is pairs of name and value, and
+// overrides the usual headers.
+type Mix struct {
+	// Sends are the headers that each producer gives its messages, in turn.
+	Sends [][]string
+	// Subscriptions are dealt to the consumers in turn. With none, each subscribes to the Destination.
+	Subscriptions [][]string
+	// ClientID, followed by its number, is what each consumer logs in as.
+	ClientID string
+	// Copies is how many consumers get each message, unless that follows from the Destination.
+	Copies int
+}
+
 func (o *Options) isTopic() bool { return strings.HasPrefix(o.Destination, "/topic/") }
 
 // copies is how many times each message should be delivered.
 func (o *Options) copies() int64 {
+	if o.Mix.Copies > 0 {
+		return int64(o.Mix.Copies)
+	}
 	if o.isTopic() {
 		return int64(o.Consumers)
 	}
 	return int64(min(o.Consumers, 1))
+}
+
+// merge returns the headers of first, and those of second that first does not name.
+func merge(first []string, second ...string) []string {
+	merged := slices.Clone(first)
+next:
+	for header := range slices.Chunk(second, 2) {
+		for given := range slices.Chunk(first, 2) {
+			if given[0] == header[0] {
+				continue next
+			}
+		}
+		merged = append(merged, header...)
+	}
+	return merged
 }
 
 func (o *Options) check() error {
@@ -54,8 +87,8 @@ func (o *Options) check() error {
 		return errors.New("counts and times cannot be negative")
 	case o.Producers+o.Consumers == 0:
 		return errors.New("there must be a producer or a consumer")
-	case o.Size < stampSize || o.Size > stomp.DefaultMaxBody:
-		return fmt.Errorf("--size must be from %d, the room for a message's number and time, to %d", stampSize, stomp.DefaultMaxBody)
+	case o.Size < 0 || o.Size > stomp.DefaultMaxBody:
+		return fmt.Errorf("--size must be from 0 to %d", stomp.DefaultMaxBody)
 	case o.Outstanding > maxOutstanding:
 		return fmt.Errorf("--outstanding can be at most %d; 0 sends with no receipts at all", maxOutstanding)
 	case o.Prefetch < 1 || o.Timeout <= 0 || o.Messages == 0 && o.Duration <= 0:

@@ -63,7 +63,7 @@ func (r *relay) deliver(frame *stomp.Frame) {
 	for _, body := range r.mangle(r.sends, bytes.Clone(frame.Body)) {
 		for i, subscriber := range r.subscribers {
 			if bytes.HasPrefix(frame.Get("destination"), []byte("/topic/")) || i == r.sends%len(r.subscribers) {
-				write(subscriber, stomp.Message, body, "ack", "1")
+				write(subscriber, stomp.Message, body, "ack", "1", stampMark, string(frame.Get(stampMark)))
 			}
 		}
 	}
@@ -83,7 +83,7 @@ func workload(broker session.Broker) Options {
 func instead(plan map[int][]int) func(int, []byte) [][]byte {
 	bodies := map[int][]byte{}
 	return func(n int, body []byte) (deliveries [][]byte) {
-		bodies[n], bodies[cutShort], bodies[foreign] = body, body[:60], []byte("someone's order")
+		bodies[n], bodies[cutShort], bodies[foreign] = body, body[:min(60, len(body))], []byte("someone's order")
 		places, planned := plan[n]
 		if !planned {
 			places = []int{n}
@@ -130,6 +130,7 @@ func TestEveryMessageIsCountedOnce(t *testing.T) {
 		"topic":        func(o *Options) { o.Destination, o.Consumers, o.Ack = "/topic/a", 3, "auto" },
 		"transactions": func(o *Options) { o.Producers, o.Transaction, o.Ack = 3, 7, "client" },
 		"no receipts":  func(o *Options) { o.Outstanding, o.Size = 0, 70000 },
+		"empty bodies": func(o *Options) { o.Size = 0 },
 		"fixed rate":   func(o *Options) { o.Producers, o.Rate = 2, 1000 },
 	} {
 		options := workload(startRelay(t, instead(nil)))

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"math"
+	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -23,7 +24,6 @@ type producer struct {
 	sent, confirmed atomic.Int64
 	latency         histogram
 
-	head, tail []byte // a SEND, before and after the headers that vary
 	// waiting holds the unconfirmed units, in a ring.
 	waiting         []unit
 	units, receipts int64
@@ -42,10 +42,27 @@ func (r *run) newProducer(s *session.Session, number int) *producer {
 		p.quota = (r.Messages + int64(number)) / int64(r.Producers)
 	}
 	p.waiting = make([]unit, r.Outstanding)
-	p.head = session.AppendHead(nil, stomp.Send, "destination", r.Destination,
-		"persistent", strconv.FormatBool(r.Persistent), "content-length", strconv.Itoa(r.Size))
-	p.tail = stomp.AppendBody(nil, r.filler)
 	return p
+}
+
+func (r *run) prepareSends() {
+	sends := r.Mix.Sends
+	if len(sends) == 0 {
+		sends = [][]string{nil}
+	}
+	for _, headers := range sends {
+		r.heads = append(r.heads, session.AppendHead(nil, stomp.Send, merge(headers, "destination", r.Destination,
+			"persistent", strconv.FormatBool(r.Persistent), "content-length", strconv.Itoa(r.Size))...))
+	}
+	filler := make([]byte, r.Size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(filler) // a store that compresses gains nothing
+	r.tail = stomp.AppendBody(nil, filler)
+}
+
+// appendHead starts a message. The producers begin at different places in the turn.
+func (p *producer) appendHead(sequence int64) []byte {
+	offset := len(p.heads) * int(p.number) / p.Producers
+	return append(p.Pending, p.heads[(sequence+int64(offset))%int64(len(p.heads))]...)
 }
 
 func (p *producer) produce() error {
@@ -89,12 +106,12 @@ func (p *producer) queueUnit(sent time.Duration) {
 	count := min(int64(max(p.Transaction, 1)), p.quota-first)
 	p.sent.Store(first + count)
 	if p.Transaction == 0 {
-		p.Pending = p.appendReceipt(append(p.Pending, p.head...))
+		p.Pending = p.appendReceipt(p.appendHead(first))
 		p.queueBody(first, sent)
 	} else {
 		p.Pending = stomp.AppendBody(p.appendTransaction(stomp.AppendCommand(p.Pending, stomp.Begin)), "")
 		for i := range count {
-			p.Pending = p.appendTransaction(append(p.Pending, p.head...))
+			p.Pending = p.appendTransaction(p.appendHead(first + i))
 			p.queueBody(first+i, sent)
 		}
 		p.Pending = stomp.AppendBody(p.appendReceipt(p.appendTransaction(stomp.AppendCommand(p.Pending, stomp.Commit))), "")
@@ -119,8 +136,13 @@ func (p *producer) appendReceipt(frame []byte) []byte {
 }
 
 func (p *producer) queueBody(sequence int64, sent time.Duration) {
+	s := stamp{p.id, p.number, sequence, sent}
+	if p.Size < stampSize {
+		p.Pending = append(s.appendHeader(p.Pending), p.tail...)
+		return
+	}
 	p.Pending = append(p.Pending, p.tail...)
-	stamp{p.id, p.number, sequence, sent}.put(p.Pending[len(p.Pending)-len(stomp.End)-p.Size:])
+	s.put(p.Pending[len(p.Pending)-len(stomp.End)-p.Size:])
 }
 
 // readReceipt credits the oldest unit, as brokers confirm a connection's sends in order.

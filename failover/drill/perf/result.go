@@ -137,7 +137,7 @@ func (r *run) uniqueDeliveries(received int64) (count int64) {
 	for producer := range r.Producers {
 		var shared []sequences
 		for _, c := range r.consumers {
-			if r.isTopic() {
+			if r.copies() > 1 {
 				count += distinct(c.seen[producer])
 			} else {
 				shared = append(shared, c.seen[producer])

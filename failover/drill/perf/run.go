@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,10 +21,12 @@ var errStalled = errors.New("the broker made no progress")
 // run is one load test. Its producers and consumers each have a goroutine and a connection.
 type run struct {
 	Options
-	id     uint32
-	filler []byte
-	began  time.Time
-	fail   context.CancelCauseFunc
+	id uint32
+	// heads start the SENDs, in turn, and tail ends each.
+	heads [][]byte
+	tail  []byte
+	began time.Time
+	fail  context.CancelCauseFunc
 
 	producers []*producer
 	consumers []*consumer
@@ -42,8 +45,8 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	}
 	// Each large body is garbage, and on so small a heap the default pace would collect all the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
-	r := &run{Options: options, id: rand.Uint32(), filler: make([]byte, options.Size)}
-	_, _ = rand.NewChaCha8([32]byte{}).Read(r.filler) // a store that compresses gains nothing
+	r := &run{Options: options, id: rand.Uint32()}
+	r.prepareSends()
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.workers.Wait()
 	defer r.fail(nil)
@@ -68,14 +71,18 @@ func (r *run) now() time.Duration { return time.Since(r.began) }
 
 func (r *run) connect(ctx context.Context) error {
 	for i := range r.Producers + r.Consumers {
-		s, err := session.Open(ctx, r.Broker, r.Timeout)
+		var headers []string
+		if i >= r.Producers && r.Mix.ClientID != "" {
+			headers = []string{"client-id", r.Mix.ClientID + strconv.Itoa(i-r.Producers)}
+		}
+		s, err := session.Open(ctx, r.Broker, r.Timeout, headers...)
 		if err != nil {
 			return err
 		}
 		if i < r.Producers {
 			r.producers = append(r.producers, r.newProducer(s, i))
 		} else {
-			r.consumers = append(r.consumers, r.newConsumer(s))
+			r.consumers = append(r.consumers, r.newConsumer(s, i-r.Producers))
 		}
 	}
 	r.began = time.Now()

@@ -2,11 +2,14 @@ package perf
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"math/bits"
 	"time"
+
+	"baton/protocol/stomp"
 )
 
-// stamp starts each body:
+// stamp starts each body or, if that is too short, is the header "perf" in hexadecimal:
 //
 //	"perf"  run (4)  producer (4)  sequence (8)  sent (8), little-endian, then filler
 type stamp struct {
@@ -29,7 +32,17 @@ func (s stamp) put(body []byte) {
 	binary.LittleEndian.PutUint64(body[20:], uint64(s.sent))
 }
 
-func readStamp(body []byte) (stamp, bool) {
+func (s stamp) appendHeader(frame []byte) []byte {
+	var raw [stampSize]byte
+	s.put(raw[:])
+	return append(hex.AppendEncode(append(frame, stampMark+":"...), raw[:]), '\n')
+}
+
+func readStamp(frame *stomp.Frame) (stamp, bool) {
+	body := frame.Body
+	if len(body) < stampSize {
+		body, _ = hex.AppendDecode(make([]byte, 0, stampSize), frame.Get(stampMark))
+	}
 	if len(body) < stampSize || string(body[:4]) != stampMark {
 		return stamp{}, false
 	}

@@ -7,6 +7,7 @@ package proxy
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,7 @@ type Proxy struct {
 	listener net.Listener
 	target   string
 	relays   sync.WaitGroup
+	delay    atomic.Int64
 
 	mutex sync.Mutex
 	// changed is signalled when the cut heals and when a link is dropped.
@@ -57,6 +59,9 @@ func (p *Proxy) Cut() { p.set(&cut{func(net.Conn) bool { return true }}) }
 func (p *Proxy) CutProcess(pid int) {
 	p.set(&cut{func(client net.Conn) bool { return madeBy(pid, client) }})
 }
+
+// Delay holds all that is read for that long before passing it on, in each direction.
+func (p *Proxy) Delay(delay time.Duration) { p.delay.Store(int64(delay)) }
 
 // Heal ends a cut.
 func (p *Proxy) Heal() { p.set(nil) }
@@ -149,6 +154,7 @@ func (p *Proxy) forward(l *link, to, from net.Conn) {
 		if err != nil || !p.pass(l) {
 			return
 		}
+		time.Sleep(time.Duration(p.delay.Load()))
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
 		}

@@ -24,6 +24,8 @@ type Broker struct {
 	VirtualHost string
 	// TLS is nil for a plain connection.
 	TLS *tls.Config
+	// Upgrade, if set, puts another layer around the connection, such as a WebSocket.
+	Upgrade func(context.Context, net.Conn) (net.Conn, error)
 }
 
 // Session is a connection. Only its Conn is safe for concurrent use.
@@ -48,6 +50,13 @@ func Open(ctx context.Context, broker Broker, timeout time.Duration, headers ...
 	}
 	if broker.TLS != nil {
 		conn = tls.Client(conn, broker.TLS)
+	}
+	if broker.Upgrade != nil {
+		plain := conn
+		if conn, err = broker.Upgrade(ctx, plain); err != nil {
+			plain.Close()
+			return nil, err
+		}
 	}
 	s := &Session{Conn: bound{conn, context.AfterFunc(ctx, func() { conn.Close() })}}
 	s.reader = stomp.NewReader(inbuf.New((*source)(s)))
