@@ -90,7 +90,8 @@ func (b *Broker) Connect(client Client) (*Connection, error) {
 	if len(info.ClientID) > MaxNameLength || len(info.ConnectionID) > MaxNameLength {
 		return nil, refuse(ErrInvalidClientID, "a client or connection id is longer than %d bytes", MaxNameLength)
 	}
-	principal, err := b.settings.Load().security.Login(info.UserName, info.Password, client.Certificates)
+	security := b.settings.Load().security
+	principal, err := security.Login(info.UserName, info.Password, client.Certificates)
 	if err != nil {
 		return nil, refuse(ErrSecurity, "%v", err)
 	}
@@ -102,6 +103,9 @@ func (b *Broker) Connect(client Client) (*Connection, error) {
 		if old == nil {
 			if err != nil {
 				return nil, err
+			}
+			if b.settings.Load().security != security {
+				c.recheck() // A reload has come between the login and the enrolment.
 			}
 			return c, nil
 		}

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"baton/broker/auth"
 	"baton/protocol/message"
 	"baton/protocol/openwire"
 	"baton/protocol/selector"
@@ -127,7 +126,7 @@ func (c *Consumer) maySee(m *message.Message) bool {
 	if reported, ok := m.Extra.Data.(*openwire.Message); ok {
 		source = reported.Destination
 	}
-	return source.IsZero() || c.connection.allows(auth.Read, source)
+	return source.IsZero() || c.connection.maySee(source)
 }
 
 // mayForward keeps a bridge from carrying a message in a circle, or further than its TTL.

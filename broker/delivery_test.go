@@ -277,8 +277,10 @@ func TestTemporaryQueueIsItsOwnersAlone(t *testing.T) {
 }
 
 func TestClosestPolicyWins(t *testing.T) {
-	patterns := []message.Destination{{}, message.NewQueue("a.b.>"), message.NewQueue("a.b"), message.NewQueue("a.*"), message.NewQueue(">"), message.NewQueue("x,a.>")}
-	for name, want := range map[string]string{"a.b": "a.b", "a.b.c": "a.b.>", "a.c": "a.*", "a.c.d": "x,a.>", "x": "x,a.>", "b": ">"} {
+	patterns := []message.Destination{{}, message.NewQueue("a.b.>"), message.NewQueue("a.b"), message.NewQueue("a.*"), message.NewQueue(">"), message.NewQueue("x,a.>"),
+		message.NewQueue("*.DLQ"), message.NewQueue("C.A.>"), message.NewQueue("C.*.V.>"), message.NewQueue("C.B.V.>")}
+	for name, want := range map[string]string{"a.b": "a.b", "a.b.c": "a.b.>", "a.c": "a.*", "a.c.d": "x,a.>", "x": "x,a.>", "b": ">",
+		"a.DLQ": "*.DLQ", "C.A.V.x": "C.*.V.>", "C.B.V.x": "C.B.V.>"} {
 		if got := closest(patterns, func(d *message.Destination) message.Destination { return *d }, message.NewQueue(name)); got.Name != want {
 			t.Errorf("%s falls under %s, not %s", name, got.Name, want)
 		}

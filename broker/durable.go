@@ -32,6 +32,13 @@ func (s *durable) covers(name message.Destination) bool {
 	return slices.ContainsFunc(s.parts, func(part message.Destination) bool { return part.Matches(name) })
 }
 
+// takes reports whether a topic that the subscription covers should start a backlog. One that its
+// consumer may not read would only fill the store.
+func (s *durable) takes(topic *destination) bool {
+	c := s.consumer.Load()
+	return !topic.name.IsAdvisory() && (c == nil || c.connection.mayRead(topic) == nil)
+}
+
 func (s *durable) wants(m *message.Message) bool {
 	if c := s.consumer.Load(); s.noLocal && c != nil && m.ID.Producer.Connection == c.connection.id {
 		return false
@@ -71,7 +78,7 @@ func (b *Broker) checkDurable(c *Consumer) error {
 	case sub == nil && len(b.durables) >= MaxDurables:
 		return refuse(ErrLimit, "the broker has %d durable subscriptions", MaxDurables)
 	case sub != nil:
-		if err := c.connection.mayReadAll(sub.parts); err != nil {
+		if err := c.connection.maySubscribe(sub.parts); err != nil {
 			return err
 		}
 	}
@@ -83,15 +90,6 @@ func (b *Broker) checkDurable(c *Consumer) error {
 		}
 	}
 	return b.storable.CheckSubscription(persistence.Subscription{Topic: c.parts[0], Key: key, Subscribed: c.Info.Destination, Selector: c.Info.Selector})
-}
-
-func (c *Connection) mayReadAll(names []message.Destination) error {
-	for _, name := range names {
-		if err := c.mayReadName(name); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // resumeDurable gives a consumer its subscription, and reports whether that is new. One with another
@@ -108,13 +106,17 @@ func (b *Broker) resumeDurable(c *Consumer) (created bool) {
 	}
 	c.durable = sub
 	sub.consumer.Store(c)
-	topics := b.matching(sub.parts)
+	topics := slices.DeleteFunc(b.matching(sub.parts), func(d *destination) bool { return !sub.takes(d) })
 	if created && len(topics) == 0 {
 		// The store keeps a subscription on a topic, so a pattern that covers none is its own topic.
-		topics = append(topics, b.create(sub.parts[0], nil))
+		own := b.destinations[sub.parts[0]]
+		if own == nil {
+			own = b.create(sub.parts[0], nil)
+		}
+		topics = append(topics, own)
 	}
 	for _, d := range topics {
-		if sub.topics[d] != nil || d.name.IsAdvisory() {
+		if sub.topics[d] != nil {
 			continue
 		}
 		created = true
@@ -185,7 +187,7 @@ func (b *Broker) forgetDurable(sub *durable) {
 func (c *Connection) RemoveDurable(clientID, name string) error {
 	c.sync()
 	return c.broker.unsubscribe(persistence.SubscriptionKey{ClientID: clientID, Name: name},
-		func(sub *durable) error { return c.mayReadAll(sub.parts) })
+		func(sub *durable) error { return c.maySubscribe(sub.parts) })
 }
 
 func (b *Broker) unsubscribe(key persistence.SubscriptionKey, allow func(*durable) error) error {

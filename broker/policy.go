@@ -150,37 +150,36 @@ func DefaultPolicy() Policy {
 }
 
 // closest returns the entry whose pattern covers d most closely, else one with a zero pattern, else
-// nil. Segment by segment from the left, a name is closer than *, and * is closer than >.
-// Among equals the last wins.
+// nil. Among equals the last wins.
 func closest[T any](entries []T, pattern func(*T) message.Destination, d message.Destination) *T {
 	var best *T
-	var bestRank string
+	var bestPart message.Destination
 	for i := range entries {
 		entry := &entries[i]
-		if pattern(entry).IsZero() && bestRank == "" {
+		if pattern(entry).IsZero() && bestPart.IsZero() {
 			best = entry
 		}
 		for _, part := range pattern(entry).Parts() {
-			if rank := closeness(part); part.Matches(d) && rank >= bestRank {
-				best, bestRank = entry, rank
+			if part.Matches(d) && (bestPart.IsZero() || !closer(bestPart, part)) {
+				best, bestPart = entry, part
 			}
 		}
 	}
 	return best
 }
 
-// closeness ranks a pattern so that the closer of two sorts higher.
-func closeness(pattern message.Destination) string {
-	var rank []byte
-	for segment := range strings.SplitSeq(pattern.Name, ".") {
-		switch segment {
-		case ">":
-			return string(append(rank, '1'))
-		case "*":
-			rank = append(rank, '2')
-		default:
-			rank = append(rank, '3')
-		}
+// closer orders two patterns as ActiveMQ does. One that lies within the other comes first, and a
+// pattern that ends in > takes in one that has * where it has a name. Otherwise the order is that of
+// the text, so *.DLQ comes before orders.* and orders.>.
+func closer(a, b message.Destination) bool {
+	takesIn := func(outer, inner message.Destination) bool {
+		return strings.HasSuffix(outer.Name, ">") && outer.Meets(inner)
 	}
-	return string(append(rank, '4'))
+	switch {
+	case a.Covers(b) != b.Covers(a):
+		return b.Covers(a)
+	case takesIn(a, b) != takesIn(b, a):
+		return takesIn(b, a)
+	}
+	return a.Name < b.Name
 }

@@ -43,6 +43,11 @@ func (c *Connection) open(name message.Destination, createTemporary bool) (*dest
 	if err := c.authorize(auth.Admin, name); err != nil {
 		return nil, err
 	}
+	return c.createWithinLimits(name)
+}
+
+func (c *Connection) createWithinLimits(name message.Destination) (*destination, error) {
+	b := c.broker
 	if err := b.storable.CheckDestination(name); err != nil && !name.IsTemporary() && !name.IsAdvisory() {
 		return nil, refuse(ErrInvalidDestination, "%v", err)
 	}
@@ -119,7 +124,7 @@ func (b *Broker) create(name message.Destination, creator *Connection) *destinat
 	}
 	b.adviseDestination(d, openwire.AddDestination, nil)
 	for sub := range b.durablePatterns {
-		if sub.covers(name) && !name.IsAdvisory() {
+		if sub.covers(name) && sub.takes(d) {
 			b.extend(sub, d)
 		}
 	}

@@ -35,6 +35,10 @@ type composite struct {
 	filters []*selector.Selector
 }
 
+func (c *composite) covers(name message.Destination) bool {
+	return slices.ContainsFunc(c.Destination.Parts(), func(part message.Destination) bool { return part.Matches(name) })
+}
+
 func parseComposites(list []Composite) ([]composite, error) {
 	parsed := make([]composite, len(list))
 	for i, c := range list {
@@ -119,18 +123,26 @@ func (b *Broker) plan(name message.Destination, sender *Connection) (*route, err
 	return r, nil
 }
 
-// planHop plans the way to one destination, which the composites in through have led to.
-func (b *Broker) planHop(name message.Destination, sender *Connection, through []message.Destination) (h hop, err error) {
+// planHop plans the way to one destination. Every composite that covers it applies, but for those
+// in through, which have led to it.
+func (b *Broker) planHop(name message.Destination, sender *Connection, through []*composite) (h hop, err error) {
 	if sender != nil {
 		if err := sender.authorize(auth.Write, name); err != nil {
 			return h, err
 		}
 	}
-	rule := closest(b.composites, func(c *composite) message.Destination { return c.Destination }, name)
-	if rule != nil && !slices.Contains(through, name) {
+	passed := len(through)
+	for i := range b.composites {
+		if rule := &b.composites[i]; rule.covers(name) && !slices.Contains(through, rule) {
+			through = append(slices.Clip(through), rule)
+		}
+	}
+	// A virtual topic gets its messages, whatever a composite of the same name says.
+	kept := passed == len(through) || slices.ContainsFunc(b.options.VirtualTopics, func(v VirtualTopic) bool { return message.NewTopic(v.Name).Matches(name) })
+	for _, rule := range through[passed:] {
 		for i, forward := range rule.Forward {
 			for _, part := range forward.Destination.Parts() {
-				next, err := b.planHop(part, sender, append(through, name))
+				next, err := b.planHop(part, sender, through)
 				if err != nil {
 					return h, err
 				}
@@ -138,9 +150,10 @@ func (b *Broker) planHop(name message.Destination, sender *Connection, through [
 				h.forward = append(h.forward, next)
 			}
 		}
-		if h.fallback = rule.ForwardOnly; rule.ForwardOnly && !rule.SendWhenNotMatched {
-			return h, nil
-		}
+		kept, h.fallback = kept || !rule.ForwardOnly, h.fallback || rule.SendWhenNotMatched
+	}
+	if h.fallback = h.fallback && !kept; !kept && !h.fallback {
+		return h, nil
 	}
 	if h.destination = b.find(name); h.destination != nil {
 		return h, nil
@@ -161,12 +174,17 @@ type sending struct {
 	message *message.Message
 	// resend is set if the sender may have sent the message before.
 	resend *Connection
+	// reached is set once the route has forked, since two of its ways may end at one destination.
+	reached map[*destination]bool
 }
 
 // follow reports whether any of the hops took the message.
 func (s *sending) follow(hops []hop) (taken bool) {
 	for i := range hops {
 		h := &hops[i]
+		if s.reached == nil && (len(hops) > 1 || h.forward != nil) {
+			s.reached = map[*destination]bool{}
+		}
 		if h.filter != nil && !h.filter.Matches(s.message, int(s.message.Redeliveries)) {
 			continue
 		}
@@ -195,6 +213,12 @@ func (s *sending) reach(d *destination) {
 }
 
 func (s *sending) copyTo(d *destination) {
+	if s.reached != nil {
+		if s.reached[d] {
+			return
+		}
+		s.reached[d] = true
+	}
 	m := s.message
 	if s.resend != nil && s.resend.isDuplicate(d.name, m) {
 		// The first copy may not be durable yet.

@@ -13,6 +13,7 @@ import (
 // serviceAt returns the function that answers a name, if it is one of the broker's own.
 func (b *Broker) serviceAt(name message.Destination) func(*Connection, *message.Message) error {
 	switch {
+	case name.IsTemporary(): // Anyone may write to those, unless the permissions say otherwise.
 	case b.options.Scheduler && strings.EqualFold(name.Name, managementTopic):
 		return (*Connection).manageJobs
 	case b.options.Plugins.Statistics && strings.HasPrefix(name.Name, statisticsPrefix):
@@ -57,7 +58,7 @@ func (c *Connection) browseJobs(wanted func(appointment) bool, replyTo message.D
 	b := c.broker
 	return c.answer(replyTo, func(yield func(*message.Message) bool) {
 		for job := range b.scheduler.jobs(wanted) {
-			if !c.allowsAll(auth.Read, job.Message.Destination) {
+			if !c.maySee(job.Message.Destination) {
 				continue
 			}
 			m := job.Message

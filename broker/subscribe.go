@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"baton/broker/auth"
 	"baton/protocol/message"
 	"baton/protocol/openwire"
 	"baton/protocol/selector"
@@ -115,10 +116,8 @@ func (b *Broker) subscribe(c *Consumer) (targets []*destination, stored bool, er
 	if conn.consumerCount() >= MaxPerConnection {
 		return nil, false, refuse(ErrLimit, "the connection has %d consumers", MaxPerConnection)
 	}
-	for _, part := range c.parts {
-		if err := conn.mayReadName(part); err != nil {
-			return nil, false, err
-		}
+	if err := conn.maySubscribe(c.parts); err != nil {
+		return nil, false, err
 	}
 	if c.Info.SubscriptionName != "" {
 		if err := b.checkDurable(c); err != nil {
@@ -132,11 +131,7 @@ func (b *Broker) subscribe(c *Consumer) (targets []*destination, stored bool, er
 			continue
 		}
 		stored = stored || fed && b.destinations[part] == nil
-		d, err := conn.open(part, conn.owns(part))
-		if err == nil {
-			err = conn.mayRead(d)
-		}
-		if err != nil {
+		if err := c.open(part); err != nil {
 			return nil, false, err
 		}
 	}
@@ -153,6 +148,25 @@ func (b *Broker) subscribe(c *Consumer) (targets []*destination, stored bool, er
 	b.adviseConsumer(c, c.Info, nil)
 	b.replayAdvisories(c)
 	return targets, stored, nil
+}
+
+// open makes sure of a destination that the consumer names. The caller holds b.mu.
+func (c *Consumer) open(name message.Destination) error {
+	conn := c.connection
+	switch exists := conn.broker.destinations[name] != nil; {
+	case !exists && name.IsAdvisory():
+		// It lasts only while it is watched, so to ask for admin would be to ask it of every reader.
+		_, err := conn.createWithinLimits(name)
+		return err
+	case !exists && len(c.parts) > 1 && c.Info.SubscriptionName == "" && !name.IsTemporary() && !conn.allows(auth.Admin, name):
+		// As in ActiveMQ, a composite waits for someone else to create its part.
+		return nil
+	}
+	d, err := conn.open(name, conn.owns(name))
+	if err != nil {
+		return err
+	}
+	return conn.mayRead(d)
 }
 
 func (c *Connection) consumerCount() int {

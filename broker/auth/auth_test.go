@@ -64,6 +64,7 @@ func TestRefresh(t *testing.T) {
 	ann, _ := before.Login("ann", "pw", nil)
 	impostor, _ := before.Login("ann", "guess", nil)
 	unchecked, _ := (*Security)(nil).Login("ann", "", nil)
+	early, _ := (*Security)(nil).Login("ann", "changed", nil)
 	for i, c := range []struct {
 		principal *Principal
 		security  *Security
@@ -72,6 +73,7 @@ func TestRefresh(t *testing.T) {
 		{ann, after, "ann new"},
 		{impostor, after, "guest guests"},
 		{unchecked, after, "guest guests"},
+		{early, after, "ann new"},
 		{ann, with(passwords("another file", "ann", "hers", "admins")), "guest guests"},
 		{ann, &Security{Logins: []Login{{Required, passwords("a", "bob", "pw")}}}, ""},
 	} {

@@ -2,7 +2,6 @@ package auth
 
 import (
 	"slices"
-	"strings"
 
 	"baton/protocol/message"
 )
@@ -41,50 +40,31 @@ type Permissions struct {
 // For a pattern, the answer only says that the request may be made. The caller must ask again for
 // each destination that the pattern reaches.
 func (s *Security) Allows(p *Principal, op Operation, d message.Destination) bool {
+	if op == Read && (d.IsPattern() || d.IsComposite()) {
+		// As in ActiveMQ, someone who may read a.b may subscribe to a.*.
+		return s.allows(p, op, d, message.Destination.Meets)
+	}
+	return s.allows(p, op, d, message.Destination.Matches)
+}
+
+// AllowsEvery reports whether p may do op with every destination that a pattern could ever reach.
+func (s *Security) AllowsEvery(p *Principal, op Operation, pattern message.Destination) bool {
+	return s.allows(p, op, pattern, message.Destination.Covers)
+}
+
+func (s *Security) allows(p *Principal, op Operation, d message.Destination, applies func(entry, d message.Destination) bool) bool {
 	if s == nil || s.Permissions == nil {
 		return true
 	}
-	if p == nil {
-		return false
-	}
-	if !d.IsComposite() {
-		return s.Permissions.allows(p, op, d)
-	}
-	parts := d.Parts()
-	denied := func(part message.Destination) bool { return !s.Permissions.allows(p, op, part) }
-	return len(parts) > 0 && !slices.ContainsFunc(parts, denied)
-}
-
-func (ps *Permissions) allows(p *Principal, op Operation, d message.Destination) bool {
-	if d.IsTemporary() {
-		return ps.Temporary == nil || p.inAny(ps.Temporary[op])
-	}
-	if p.inAny(ps.Default[op]) {
-		return true
-	}
-	searches := op == Read && d.IsPattern()
-	for i := range ps.Entries {
-		entry := &ps.Entries[i]
-		if !p.inAny(entry.Grant[op]) {
-			continue
+	ps, parts := s.Permissions, d.Parts()
+	denied := func(part message.Destination) bool {
+		if part.IsTemporary() {
+			return ps.Temporary != nil && !p.inAny(ps.Temporary[op])
 		}
-		if entry.Destination.Matches(d) || searches && entry.Destination.Matches(narrow(d, entry.Destination)) {
-			return true
-		}
+		return !p.inAny(ps.Default[op]) &&
+			!slices.ContainsFunc(ps.Entries, func(e Entry) bool { return p.inAny(e.Grant[op]) && applies(e.Destination, part) })
 	}
-	return false
-}
-
-// narrow fills each * of a request with the entry's segment at that place. That is how ActiveMQ lets
-// someone who may read a.b subscribe to a.*, though not to a.>.
-func narrow(request, entry message.Destination) message.Destination {
-	segments, offered := strings.Split(request.Name, "."), strings.Split(entry.Name, ".")
-	for i := range min(len(segments), len(offered)) {
-		if segments[i] == "*" {
-			segments[i] = offered[i]
-		}
-	}
-	return message.Destination{Kind: request.Kind, Name: strings.Join(segments, ".")}
+	return p != nil && len(parts) > 0 && !slices.ContainsFunc(parts, denied)
 }
 
 func (p *Principal) inAny(groups []string) bool {

@@ -41,15 +41,12 @@ type credentials struct {
 // Login checks a client's credentials. The certificates must have been verified by TLS. The error
 // does not tell an unknown user from a wrong password.
 func (s *Security) Login(user, password string, certificates []*x509.Certificate) (*Principal, error) {
+	shown := credentials{user: user, password: sha256.Sum256([]byte(password)), hasPassword: password != "", certificates: certificates}
 	if s == nil {
-		return &Principal{Name: user}, nil
+		// A reload may turn logins on, and then checks what the client has shown.
+		return &Principal{Name: user, credentials: shown}, nil
 	}
-	principal, ok := s.login(credentials{
-		user:         user,
-		password:     sha256.Sum256([]byte(password)),
-		hasPassword:  password != "",
-		certificates: certificates,
-	})
+	principal, ok := s.login(shown)
 	switch {
 	case ok:
 		return principal, nil

@@ -140,3 +140,15 @@ func TestAnAutoListenerSpeaksSTOMPWithItsOptions(t *testing.T) {
 	c.Do(frame.SEND, "", "destination", "/queue/a")
 	wantHeader(t, c.Next(), "persistent", "")
 }
+
+func TestTwoWaysToOneQueueLeaveOneCopy(t *testing.T) {
+	b := start(t, "", interceptor(`<virtualTopic name="V.>"/>
+		<compositeQueue name=">" forwardOnly="false"><forwardTo><queue physicalName="audit"/></forwardTo></compositeQueue>
+		<compositeTopic name="V.a"><forwardTo><queue physicalName="Consumer.1.V.a"/></forwardTo></compositeTopic>`))
+	first, second, audit := b.hold("/queue/Consumer.1.V.a"), b.hold("/queue/Consumer.2.V.a"), b.hold("/queue/audit")
+	b.send("/queue/a,/queue/b,/queue/audit", "0")
+	b.send("/topic/V.a", "1", "2")
+	first.Expect("1", "2")
+	second.Expect("1", "2")
+	audit.Expect("0", "1", "2")
+}

@@ -125,6 +125,15 @@ func divertsJobs(replies string) attempt {
 	}
 }
 
+// asksForStatistics is whether the user, who has no entry for them, gets the broker's statistics.
+func asksForStatistics(prefix string) attempt {
+	return func(x trial) bool {
+		c := x.as("user").Subscribe("/queue/open.statistics", "transformation", "jms-map-json")
+		return c.Try(frame.SEND, "", "destination", prefix+"ActiveMQ.Statistics.Broker", "reply-to", "/queue/open.statistics") == nil &&
+			x.hears(c, "brokerName")
+	}
+}
+
 type verdict int
 
 const (
@@ -171,17 +180,28 @@ var permissionCases = []struct {
 	{"composite of allowed parts", reaches("/queue/open.c,/queue/open.d", "/queue/open.d"), allowed},
 	{"composite send with a denied part", reaches("/queue/open.c,/queue/secret.c", "/queue/secret.c"), denied},
 	{"composite subscription with a denied part", overhears("/queue/open.e,/queue/secret.e", "/queue/secret.e"), denied},
+	{"composite subscription waits for a part without admin", overhears("/queue/fixed.declared,/queue/fixed.late", "/queue/fixed.late"), allowed},
+	{"composite of a temporary and a denied part", reaches("/temp-queue/a,/queue/secret.f", "/queue/secret.f"), denied},
+	{"two composite queues both apply", reaches("/queue/open.both", "/queue/open.second"), allowed},
 	{"composite queue to an allowed target", reaches("/queue/open.toOpen", "/queue/open.forwarded"), allowed},
 	{"composite queue to a denied target", reaches("/queue/open.toSecret", "/queue/secret.forwarded"), stricter},
 
 	{"virtual topic that may be read", overhears("/queue/Consumer.user.VirtualTopic.open", "/topic/VirtualTopic.open"), allowed},
 	{"virtual topic that may not be read", overhears("/queue/Consumer.user.VirtualTopic.secret", "/topic/VirtualTopic.secret"), stricter},
+	{"virtual topics by * beside an entry", overhears("/queue/Consumer.user.VirtualTopic.*", "/topic/VirtualTopic.sibling"), stricter},
+	{"virtual topics by * within an entry", overhears("/queue/Consumer.user.VirtualTopic.shallow.*", "/topic/VirtualTopic.shallow.a"), allowed},
+	{"virtual topics by > deeper than an entry", overhears("/queue/Consumer.user.VirtualTopic.shallow.>", "/topic/VirtualTopic.shallow.a.b"), stricter},
 	{"virtual topic into another's queue", reaches("/topic/VirtualTopic.open", "/queue/Consumer.admin.VirtualTopic.open"), allowed},
 	{"virtual topic that may not be written", reaches("/topic/VirtualTopic.closed", "/queue/Consumer.admin.VirtualTopic.closed"), denied},
 
 	{"advisory with no entry", subscribes("", "/topic/ActiveMQ.Advisory.Connection"), denied},
 	{"advisory with a message that may be read", overhears("/topic/ActiveMQ.Advisory.MessageDelivered.Queue.open.advised", "/queue/open.advised"), allowed},
 	{"advisory with a message that may not be read", overhears("/topic/ActiveMQ.Advisory.MessageDelivered.>", "/queue/secret.advised"), stricter},
+	{"advisory with a copy from a virtual topic that may not be read",
+		overhears("/topic/ActiveMQ.Advisory.MessageDelivered.Queue.Consumer.>", "/topic/VirtualTopic.advised"), stricter},
+
+	{"statistics with no entry", asksForStatistics("/queue/"), denied},
+	{"statistics by the name of a temporary queue", asksForStatistics("/remote-temp-queue/"), stricter},
 
 	{"scheduled send", reaches("/queue/open.later", "/queue/open.later", "AMQ_SCHEDULED_DELAY", "10"), allowed},
 	{"scheduled send with no entry", reaches("/queue/secret.later", "/queue/secret.later", "AMQ_SCHEDULED_DELAY", "10"), denied},
@@ -228,11 +248,17 @@ func TestPermissions(t *testing.T) {
 func TestAMirrorNeedsTheRightToReadItsQueue(t *testing.T) {
 	s := newSite(t, "PEM")
 	s.writeRealms()
-	s.start(`<destinationInterceptors><mirroredQueue prefix="tap."/></destinationInterceptors>`+secured("mine,topic://tap.>"), "tcp", "stomp", "")
+	s.start(`<destinationInterceptors><mirroredQueue prefix="V.tap."/>
+		<virtualDestinationInterceptor><virtualDestinations><virtualTopic name="V.>" prefix="For.*."/></virtualDestinations></virtualDestinationInterceptor>
+		</destinationInterceptors>`+secured("mine,For.ann.>,topic://V.>"), "tcp", "stomp", "")
 	x := trial{t: t}
-	for topic, want := range map[string]bool{"/topic/tap.mine": true, "/topic/tap.theirs": false} {
-		if got := x.accepted(must(s.login("ann", "first-secret")).Try(frame.SUBSCRIBE, "", "id", "1", "destination", topic)); got != want {
-			t.Errorf("%s: allowed is %v", topic, got)
+	for destination, want := range map[string]bool{
+		"/topic/V.tap.mine": true, "/topic/V.tap.theirs": false, "/topic/V.>": true,
+		"/queue/For.ann.V.tap.mine": true, "/queue/For.ann.V.tap.theirs": false,
+		"/queue/For.ann.V.news.>": true, "/queue/For.ann.V.tap.*": false, "/queue/For.ann.V.>": false,
+	} {
+		if got := x.accepted(must(s.login("ann", "first-secret")).Try(frame.SUBSCRIBE, "", "id", "1", "destination", destination)); got != want {
+			t.Errorf("%s: allowed is %v", destination, got)
 		}
 	}
 }

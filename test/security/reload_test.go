@@ -124,3 +124,30 @@ func TestReloadOfCertificates(t *testing.T) {
 		t.Errorf("the broker shows the certificate of %s", name)
 	}
 }
+
+func TestReloadWidensAWildcardSubscription(t *testing.T) {
+	s := newSite(t, "PEM")
+	s.writeRealms()
+	declared := `<destinations><queue physicalName="a.2"/><topic physicalName="a.2"/></destinations>`
+	s.start(declared+secured("a.1,topic://a.1"), "tcp", "stomp", "")
+	queues := must(s.login("ann", "first-secret")).Subscribe("/queue/a.*")
+	durable := probe.Dial(t, s.STOMP, "login", "ann", "passcode", "first-secret", "client-id", "c").Subscribe("/topic/a.*", "activemq.subscriptionName", "s")
+	s.configure(declared+secured("a.*,topic://a.*"), "tcp", "stomp", "")
+	s.reload("reloaded")
+	queues.Send("/queue/a.2,/topic/a.2", "now allowed")
+	queues.Expect("now allowed")
+	durable.Expect("now allowed")
+}
+
+func TestReloadTurnsLoginsOnAndKeepsThoseWhoGaveTheirPassword(t *testing.T) {
+	s := newSite(t, "PEM")
+	s.writeRealms()
+	s.start("", "tcp", "stomp", "")
+	ann, impostor := must(s.login("ann", "first-secret")), must(s.login("ann", "guess"))
+	s.configure(secured("a"), "tcp", "stomp", "")
+	s.reload("reloaded")
+	ann.Send("/queue/a", "")
+	if err := impostor.Answer(testenv.Patience); err == nil || errors.Is(err, probe.ErrSilent) {
+		t.Errorf("a client with a wrong password got %v", err)
+	}
+}

@@ -11,15 +11,25 @@
           <virtualTopic name="VirtualTopic.>"/>
           <compositeQueue name="open.toSecret"><forwardTo><queue physicalName="secret.forwarded"/></forwardTo></compositeQueue>
           <compositeQueue name="open.toOpen"><forwardTo><queue physicalName="open.forwarded"/></forwardTo></compositeQueue>
+          <compositeQueue name="open.both"><forwardTo><queue physicalName="open.first"/></forwardTo></compositeQueue>
+          <compositeQueue name="*.both"><forwardTo><queue physicalName="open.second"/></forwardTo></compositeQueue>
         </virtualDestinations>
       </virtualDestinationInterceptor>
     </destinationInterceptors>
     <destinationPolicy>
-      <policyMap><policyEntries><policyEntry queue="*.advised" advisoryForDelivery="true"/></policyEntries></policyMap>
+      <policyMap>
+        <policyEntries>
+          <!-- Both brokers must choose the first of these for open.advised. -->
+          <policyEntry queue="*.advised" advisoryForDelivery="true"/>
+          <policyEntry queue="open.>"/>
+          <policyEntry queue="Consumer.user.VirtualTopic.advised" advisoryForDelivery="true"/>
+        </policyEntries>
+      </policyMap>
     </destinationPolicy>
     <destinations>
       <queue physicalName="fixed.declared"/>
       <queue physicalName="inbox"/>
+      <queue physicalName="Consumer.user.VirtualTopic.advised"/>
       <queue physicalName="secret.forwarded"/>
     </destinations>
     <plugins>
@@ -29,6 +39,7 @@
           <authenticationUser username="user" password="user" groups="users"/>
         </users>
       </simpleAuthenticationPlugin>
+      <statisticsBrokerPlugin/>
       <authorizationPlugin>
         <map>
           <authorizationMap>
@@ -45,6 +56,7 @@
               <authorizationEntry topic="shallow.*" read="users" admin="users"/>
               <authorizationEntry queue="Consumer.user.>" read="users" admin="users"/>
               <authorizationEntry topic="VirtualTopic.open" read="users" write="users" admin="users"/>
+              <authorizationEntry topic="VirtualTopic.shallow.*" read="users"/>
               <authorizationEntry topic="ActiveMQ.Scheduler.Management" write="users" admin="users"/>
               <authorizationEntry topic="ActiveMQ.Advisory.>" read="users" write="users,guests" admin="users,guests"/>
             </authorizationEntries>
