@@ -181,7 +181,7 @@ var permissionCases = []struct {
 	{"composite send with a denied part", reaches("/queue/open.c,/queue/secret.c", "/queue/secret.c"), denied},
 	{"composite subscription with a denied part", overhears("/queue/open.e,/queue/secret.e", "/queue/secret.e"), denied},
 	{"composite subscription waits for a part without admin", overhears("/queue/fixed.declared,/queue/fixed.late", "/queue/fixed.late"), allowed},
-	{"composite of a temporary and a denied part", reaches("/temp-queue/a,/queue/secret.f", "/queue/secret.f"), denied},
+	{"composite of a temporary and a denied part", reaches("/temp-queue/a,/queue/secret.f", "/queue/secret.f"), stricter},
 	{"two composite queues both apply", reaches("/queue/open.both", "/queue/open.second"), allowed},
 	{"composite queue to an allowed target", reaches("/queue/open.toOpen", "/queue/open.forwarded"), allowed},
 	{"composite queue to a denied target", reaches("/queue/open.toSecret", "/queue/secret.forwarded"), stricter},

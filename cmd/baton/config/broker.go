@@ -34,9 +34,9 @@ func (r *reader) broker(t *table.Table) {
 		},
 		func(name string) string { return name }, "The name in logs, bridges and the lease.")
 	t.Bool("useLocalHostBrokerName", &hostName, "Takes the host's name as `brokerName`.")
-	t.Text("dataDirectory dataDirectoryFile", &o.DataDirectory, "Holds a directory with the broker's name, for what is given no place of its own.")
-	t.Text("tmpDataDirectory", &o.TempDirectory, "Where non-persistent messages spill; `tmp_storage` in the broker's directory unless set.")
-	t.Text("schedulerDirectory schedulerDirectoryFile", &r.config.Store.SchedulerDirectory, "Where ActiveMQ kept its scheduled jobs; `scheduler` in the broker's directory unless set.")
+	t.Path("dataDirectory dataDirectoryFile", &o.DataDirectory, "Holds a directory with the broker's name, for what is given no place of its own.")
+	t.Path("tmpDataDirectory", &o.TempDirectory, "Where non-persistent messages spill; `tmp_storage` in the broker's directory unless set.")
+	t.Path("schedulerDirectory schedulerDirectoryFile", &r.config.Store.SchedulerDirectory, "Where ActiveMQ kept its scheduled jobs; `scheduler` in the broker's directory unless set.")
 	t.Bool("persistent", &o.Persistent, "`false` keeps everything in memory, with no lock and no slaves.")
 	t.Bool("deleteAllMessagesOnStartup", &o.DeleteAllMessages, "Empties the store, but only in a first term that was won without waiting.")
 	t.Range("storeOpenWireVersion", &r.storeVersion, 1, 12, "The form of messages in a JDBC store.")
@@ -83,6 +83,7 @@ func (r *reader) broker(t *table.Table) {
 
 	t.Then(func() {
 		r.config.Store.SchedulerDirectory = cmp.Or(r.config.Store.SchedulerDirectory, r.inBrokerDirectory("scheduler"))
+		r.checkDeclared(t)
 		r.checkPolicies(t)
 		r.checkSecurity(t)
 		if len(r.config.Listeners) == 0 && r.findings.Errors() == 0 {
@@ -129,7 +130,7 @@ func managementContext(t *table.Table) {
 func (r *reader) jobSchedulerStore() []table.Element {
 	return []table.Element{
 		table.Define("kahaDBJobScheduler jobSchedulerStoreImpl", "Where ActiveMQ kept its scheduled jobs.", func(t *table.Table) {
-			t.Text("directory", &r.config.Store.SchedulerDirectory, "As `schedulerDirectory`.")
+			t.Path("directory", &r.config.Store.SchedulerDirectory, "As `schedulerDirectory`.")
 			t.Ignore("*", "scheduled jobs are kept in the message store")
 		}),
 		table.Ignored("inMemoryJobSchedulerStore", "scheduled jobs are kept in the message store"),

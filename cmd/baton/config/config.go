@@ -19,6 +19,7 @@ import (
 	"baton/cmd/baton/config/report"
 	"baton/cmd/baton/config/spring"
 	"baton/cmd/baton/config/table"
+	"baton/protocol/message"
 )
 
 // Config is what a config file comes to.
@@ -86,10 +87,16 @@ type reader struct {
 	storeVersion  int
 	keys          *keys
 	authenticated bool
+	// byCertificate is set if only a client's certificate can log it in.
+	byCertificate bool
+	// covered has the destinations of the policy entries so far, and installed the plugins.
+	covered   map[message.Destination]bool
+	installed map[string]bool
 }
 
 func newReader(environment spring.Environment, log hclog.Logger, findings *report.Report) *reader {
-	r := &reader{environment: environment, log: log, findings: findings, storeVersion: 11}
+	r := &reader{environment: environment, log: log, findings: findings, storeVersion: 11,
+		covered: map[message.Destination]bool{}, installed: map[string]bool{}}
 	r.config.Broker = broker.DefaultOptions()
 	r.config.Broker.Log, r.config.Broker.DataDirectory = log, "activemq-data"
 	return r
@@ -144,6 +151,5 @@ func (c *Config) Settings() string { return c.settings.Settings() }
 
 // NeedsRestartFor reports whether next differs from c in more than a reload applies.
 func (c *Config) NeedsRestartFor(next *Config) bool {
-	reloaded := []string{"policyMap", "sslContext", "*AuthenticationPlugin", "authorizationPlugin"}
-	return c.settings.Settings(reloaded...) != next.settings.Settings(reloaded...)
+	return !c.settings.Equal(next.settings, "policyMap", "sslContext", "*AuthenticationPlugin", "authorizationPlugin")
 }

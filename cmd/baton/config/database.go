@@ -75,12 +75,17 @@ func dataSources(target *postgres.DataSource) []table.Element {
 	return []table.Element{
 		table.Define("DataSource org.postgresql.*DataSource *.BasicDataSource *.HikariDataSource *.BoneCPDataSource *.ComboPooledDataSource "+
 			"*.DriverManagerDataSource org.apache.tomcat.jdbc.pool.DataSource", "A `<bean>` that names a PostgreSQL database.",
-			func(t *table.Table) { dataSource(t, target) }),
+			func(t *table.Table) {
+				dataSource(t, target, func() bool { return t.Given("constructor-arg") })
+				t.Child("constructor-arg", table.Define("HikariConfig *.HikariConfig", "The settings of a `HikariDataSource`, in a bean of their own.",
+					func(t *table.Table) { dataSource(t, target, func() bool { return false }) }))
+			}),
 		table.Refused("*.derby.* *.mysql.* *.mariadb.* oracle.* *.sqlserver.* *.h2.* *.hsqldb.* *.db2.*", onlyPostgres),
 	}
 }
 
-func dataSource(t *table.Table, target *postgres.DataSource) {
+// dataSource describes a bean that names a database, unless elsewhere says that another one does so for it.
+func dataSource(t *table.Table, target *postgres.DataSource, elsewhere func() bool) {
 	source := postgres.DataSource{Properties: map[string]string{}}
 	host, port, database := "localhost", 0, ""
 	var properties string
@@ -101,6 +106,12 @@ func dataSource(t *table.Table, target *postgres.DataSource) {
 		"dataSourceName *autoCommit* defaultTransactionIsolation lifo cacheState leakDetectionThreshold connectionTestQuery registerMbeans jmx* tcpKeepAlive",
 		"Baton keeps its own few connections")
 	t.Then(func() {
+		if elsewhere() {
+			if t.Given("url") || t.Given("username") || t.Given("password") {
+				t.Errorf("give the address and login in the HikariConfig alone")
+			}
+			return
+		}
 		for name, value := range driverOptions {
 			if *value != "" {
 				source.Properties[name] = *value

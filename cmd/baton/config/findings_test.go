@@ -14,6 +14,9 @@ func TestFindings(t *testing.T) {
 		return `<authorizationPlugin><map><authorizationMap ` + attributes + `><authorizationEntries>` + entries +
 			`</authorizationEntries></authorizationMap></map></authorizationPlugin>`
 	}
+	users := func(attributes string) string {
+		return inPlugins(`<simpleAuthenticationPlugin><users><authenticationUser ` + attributes + `/></users></simpleAuthenticationPlugin>`)
+	}
 	for _, c := range []struct{ text, want string }{
 		{inBroker(`useJmx="true"`, ""), "notice: useJmx other than false has no effect"},
 		{inBroker(`start="false"`, ""), "notice: start has no effect"},
@@ -52,6 +55,13 @@ func TestFindings(t *testing.T) {
 		{withListener("ws://127.0.0.1:1?jetty.config=jetty.xml"), "warning: jetty.config"},
 		{withListener("tcp://127.0.0.1:1?maximumConections=1"), "warning: the URI option maximumConections is not known; did you mean maximumConnections?"},
 		{`<broker><transportConnectors><transportConnector name="openwire"/></transportConnectors></broker>`, "warning: the listener openwire has no uri"},
+		{inBroker(`dataDirectory="${activemq.data/a"`, ""), "warning: dataDirectory has a ${ with no }"},
+		{inBroker("", "stray"), "warning: the text inside <broker> has no effect"},
+		{inBroker("", `<destinations><queue physicalName="a?isDLQ=true"/></destinations>`), "warning: the options after the ? in the name of a have"},
+		{strings.Replace(inPolicy("", ""), "&gt;", "orders*", 1), "warning: orders* matches only that very name"},
+		{inPolicy("", `</policyEntry><policyEntry queue=">">`), "warning: this entry replaces an earlier one for queue://>"},
+		{users(`username="a" password="ENC(abcd)"`), "warning: password is taken as it is"},
+		{users(`username="a" password="b"/><authenticationUser username="a" password="c"`), "warning: this replaces the earlier password and groups of a"},
 		{`<broker/>`, "warning: no client can connect"},
 
 		{"", "error: this is not well-formed XML"},
@@ -59,6 +69,14 @@ func TestFindings(t *testing.T) {
 		{"<broker brokerName='caf\xe9'/>", "error: this is not well-formed XML: it is not valid UTF-8"},
 		{`<?xml version="1.0" encoding="klingon"?><broker/>`, `error: the encoding "klingon" is not known`},
 		{`<!DOCTYPE broker [<!ENTITY e SYSTEM "activemq.xml">]><broker brokerName="&e;"/>`, "error: this is not well-formed XML: an & must be written as &amp;, and entities"},
+		{inBroker("", `<simpleAuthenticationPlugin/>`), "error: <broker> has no simpleAuthenticationPlugin; put it inside <plugins>"},
+		{inBroker("", `<policyEntry queue="a"/>`), "error: <broker> has no policyEntry; put it inside <destinationPolicy><policyMap><policyEntries>"},
+		{inBeans(inBroker("", ""), `<plugins/>`), "error: <plugins> is not known in <beans>; put it inside <broker>"},
+		{inPlugins(`<timeStampingBrokerPlugin/><timeStampingBrokerPlugin/>`), "error: a broker takes one <timeStampingBrokerPlugin>"},
+		{inBroker("", `<destinations><queue physicalName="a,temp-queue://b"/></destinations>`), "error: queue://a,temp-queue://b cannot be under <destinations>"},
+		{inBroker("", `<destinationInterceptors><virtualDestinationInterceptor><virtualDestinations><virtualTopic name="ActiveMQ.Advisory.>"/>
+			</virtualDestinations></virtualDestinationInterceptor></destinationInterceptors>`), "error: advisories go only to their own subscribers"},
+		{inBroker("", strings.Replace(listener, "127.0.0.1", "0.0.0.0", 1)), "error: the listener stomp://0.0.0.0:61613 has the address 0.0.0.0:61613 already"},
 		{inBeans(), "error: there is no <broker>"},
 		{inBeans(inBroker("", ""), "<broker/>"), "error: a process runs one broker"},
 		{inBeans(inBroker("", ""), `<import resource="absent.xml"/>`), "error: cannot import"},

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"html"
+	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +43,41 @@ func FuzzParse(f *testing.F) {
 		}
 		if config != nil && (config.Store.Adapter == nil || config.Settings() == "") {
 			t.Fatal("an accepted config has no store or no settings")
+		}
+	})
+}
+
+// FuzzURI puts a text where a listener and a bridge have their URIs.
+func FuzzURI(f *testing.F) {
+	for _, seed := range []string{
+		"auto+nio://[::1]:1?auto.protocols=stomp,amqp&transport.defaultHeartBeat=5,0", "masterslave:(tcp://a:1,tcp://b:2)",
+		"static:(failover:(ssl://a:1?enabledProtocols=a,b,tcp://b:2)?timeout=1)?maxReconnectDelay=5",
+	} {
+		f.Add(seed)
+	}
+	environment := spring.Environment{Variable: func(string) (string, bool) { return "", false }}
+	f.Fuzz(func(t *testing.T, uri string) {
+		uri = html.EscapeString(uri)
+		for _, text := range []string{withListener(uri), withBridge(`uri="`+uri+`"`, "")} {
+			text = strings.Replace(text, "<broker", `<broker persistent="false"`, 1)
+			config := parse("activemq.xml", []byte(text), environment, hclog.NewNullLogger(), &report.Report{})
+			if config == nil {
+				continue
+			}
+			var addresses []string
+			for _, l := range config.Listeners {
+				addresses = append(addresses, l.Address)
+			}
+			for _, bridge := range config.Bridges {
+				for _, address := range slices.Concat(bridge.Peers...) {
+					addresses = append(addresses, address.HostPort)
+				}
+			}
+			for _, address := range addresses {
+				if _, _, err := net.SplitHostPort(address); err != nil {
+					t.Errorf("accepted, with the address %q", address)
+				}
+			}
 		}
 	})
 }

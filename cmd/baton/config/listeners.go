@@ -171,13 +171,24 @@ func (r *reader) addListener(t *table.Table, s *listenerSettings) {
 	} else if s.tls.needClient {
 		t.Errorf("needClientAuth needs TLS; use a scheme such as ssl, stomp+ssl or wss")
 	}
+	if r.byCertificate && !s.tls.needClient && !s.tls.wantClient {
+		t.Reportf(report.Warning, "logins are by certificate, and this listener asks for none; use TLS with needClientAuth=true")
+	}
 	for _, other := range r.config.Listeners {
-		if other.Address == address && !strings.HasSuffix(address, ":0") {
-			t.Errorf("the listener %s has the address %s already; give this one another port", other.Name, address)
+		if collide(other.Address, address) {
+			t.Errorf("the listener %s has the address %s already; give this one another port", other.Name, other.Address)
 		}
 	}
 	r.config.Listeners = append(r.config.Listeners, s.Listener)
 	r.config.Broker.URLs = append(r.config.Broker.URLs, s.openWire.URL)
+}
+
+// collide reports whether two listeners cannot both be open.
+func collide(a, b string) bool {
+	hostA, portA, _ := net.SplitHostPort(a)
+	hostB, portB, _ := net.SplitHostPort(b)
+	everywhere := func(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+	return portA == portB && portA != "0" && (hostA == hostB || everywhere(hostA) || everywhere(hostB))
 }
 
 // chooseProtocols reports whether the listener has one that Baton speaks.

@@ -68,7 +68,7 @@ func describeLocker(t *table.Table, failIfLocked *bool) {
 
 func (l *locking) fileLocker(t *table.Table) {
 	o := l.fileOptions()
-	t.Text("directory", &o.Directory, "Holds the file `lock`; the store's directory unless set.")
+	t.Path("directory", &o.Directory, "Holds the file `lock`; the store's directory unless set.")
 	t.Millis("lockAcquireSleepInterval", &o.AcquireSleepInterval, "The pause between a slave's attempts; with 0 it notices a free lock at once.")
 	describeLocker(t, &o.FailIfLocked)
 	t.Then(func() {

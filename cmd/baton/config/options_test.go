@@ -38,7 +38,7 @@ func TestPolicy(t *testing.T) {
 }
 
 func TestJournal(t *testing.T) {
-	got := *load(t, inStore(`<kahaDB directory="/a" indexDirectory="/b" journalMaxFileLength="1g" journalDiskSyncStrategy="PERIODIC"
+	got := *load(t, inStore(`<kahaDB directory="file:///a" indexDirectory="file:/b" journalMaxFileLength="1g" journalDiskSyncStrategy="PERIODIC"
 		journalDiskSyncInterval="7" checkpointInterval="8" cleanupInterval="9" indexCacheSize="10"/>`), nil).Store.KahaDB
 	equal(t, got, kahadb.Options{
 		Directory: "/a", IndexDirectory: "/b", MaxFileLength: 1 << 30, Sync: kahadb.SyncPeriodic, SyncInterval: 7 * time.Millisecond,
@@ -127,5 +127,29 @@ func TestOnlySomeChangesNeedARestart(t *testing.T) {
 	equal(t, before.NeedsRestartFor(load(t, inPolicy(`queuePrefetch="1"`, ""), nil)), false)
 	equal(t, before.NeedsRestartFor(load(t, inPlugins(`<simpleAuthenticationPlugin/>`), nil)), false)
 	equal(t, before.NeedsRestartFor(load(t, inPlugins(`<statisticsBrokerPlugin/>`), nil)), true)
+	bridged := func(password string) *Config {
+		return load(t, withBridge(`uri="static:(tcp://a:1)" password="`+password+`"`, ""), nil)
+	}
+	equal(t, bridged("old").NeedsRestartFor(bridged("new")), true)
 	equal(t, before.NeedsRestartFor(load(t, withListener("tcp://127.0.0.1:1"), nil)), true)
+}
+
+func TestHikarisSettingsMayHaveABeanOfTheirOwn(t *testing.T) {
+	store := load(t, inBeans(inStore(`<jdbcPersistenceAdapter dataSource="#db"/>`),
+		`<bean id="db" class="com.zaxxer.hikari.HikariDataSource"><constructor-arg ref="settings"/></bean>`,
+		`<bean id="settings" class="com.zaxxer.hikari.HikariConfig" p:jdbcUrl="jdbc:postgresql://db/amq" p:username="u"/>`), nil).Store.JDBC
+	equal(t, store.DataSource, postgres.DataSource{URL: "jdbc:postgresql://db/amq", User: "u", Properties: map[string]string{}})
+}
+
+func TestDeclaredDestinations(t *testing.T) {
+	config := load(t, inBroker("", `<destinations><queue physicalName="a?consumer.exclusive=true"/><topic name="##b"/><queue name="${c}"/>
+		<bean class="org.apache.activemq.command.ActiveMQQueue"><constructor-arg value="d"/></bean></destinations>`), nil, "c=##c")
+	equal(t, config.Broker.Destinations, []message.Destination{message.NewQueue("a"), message.NewTopic("#b"), message.NewQueue("##c"), message.NewQueue("d")})
+}
+
+func TestLoginsByCertificateNeedAListenerThatAsksForOne(t *testing.T) {
+	_, findings := try(t, inPlugins(`<jaasCertificateAuthenticationPlugin/>`), files{
+		"login.config": "activemq-domain { org.apache.activemq.jaas.TextFileCertificateLoginModule required; };", "user": "", "group": "",
+	})
+	contains(t, findings, "warning: logins are by certificate, and this listener asks for none")
 }

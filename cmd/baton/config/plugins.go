@@ -12,8 +12,8 @@ import (
 func (r *reader) plugins() []table.Element {
 	plugins := &r.config.Broker.Plugins
 	return append(r.securityPlugins(),
-		table.Define("redeliveryPlugin", "Schedules a rejected message of a queue for more tries before it is a dead letter.", r.redeliveryPlugin),
-		table.Define("timeStampingBrokerPlugin", "Stamps messages with the broker's clock, keeping their time to live.", func(t *table.Table) {
+		r.plugin("redeliveryPlugin", "Schedules a rejected message of a queue for more tries before it is a dead letter.", r.redeliveryPlugin),
+		r.plugin("timeStampingBrokerPlugin", "Stamps messages with the broker's clock, keeping their time to live.", func(t *table.Table) {
 			p := &broker.TimestampPlugin{}
 			t.Millis("zeroExpirationOverride", &p.ZeroExpirationOverride, "The time to live of a message that has none; 0 is for ever.")
 			t.Millis("ttlCeiling", &p.TTLCeiling, "The longest time to live; 0 is any.")
@@ -21,11 +21,11 @@ func (r *reader) plugins() []table.Element {
 			t.Bool("processNetworkMessages", &p.ProcessNetworkMessages, "Also stamps messages that came over a bridge.")
 			t.Then(func() { plugins.Timestamp = p })
 		}),
-		table.Define("discardingDLQBrokerPlugin", "Drops dead letters, by the destination that they come from.", r.discardingPlugin),
+		r.plugin("discardingDLQBrokerPlugin", "Drops dead letters, by the destination that they come from.", r.discardingPlugin),
 		table.Define("statisticsBrokerPlugin", "Answers messages to `ActiveMQ.Statistics.>` with statistics.", func(t *table.Table) {
 			t.Then(func() { plugins.Statistics = true })
 		}),
-		table.Define("forcePersistencyModeBrokerPlugin", "Overrides the delivery mode of every message.", func(t *table.Table) {
+		r.plugin("forcePersistencyModeBrokerPlugin", "Overrides the delivery mode of every message.", func(t *table.Table) {
 			var persistent bool
 			t.Bool("persistenceFlag", &persistent, "Whether all are persistent.")
 			t.Then(func() { plugins.ForcePersistent = &persistent })
@@ -39,6 +39,19 @@ func (r *reader) plugins() []table.Element {
 			"selectors are not remembered for absent consumers; use a compositeTopic with a filteredDestination for each"),
 		table.Refused("camelRoutesBrokerPlugin shiroPlugin partitionBrokerPlugin", needsJava),
 	)
+}
+
+// plugin defines a plugin of which a second would silently replace the first.
+func (r *reader) plugin(name, doc string, describe func(*table.Table)) table.Element {
+	return table.Define(name, doc, func(t *table.Table) {
+		describe(t)
+		t.Then(func() {
+			if r.installed[name] {
+				t.Errorf("a broker takes one <%s>; join the two", name)
+			}
+			r.installed[name] = true
+		})
+	})
 }
 
 func (r *reader) discardingPlugin(t *table.Table) {

@@ -12,8 +12,8 @@ import (
 
 func (r *reader) policyMap(t *table.Table) {
 	const doc = "One entry applies to a destination: the exact one, else the closest wildcard, else the default. Entries do not merge."
-	t.Child("defaultEntry", table.Define("policyEntry", doc, func(t *table.Table) { r.policyEntry(t, true) }))
 	t.Children("policyEntries", table.Define("policyEntry", doc, func(t *table.Table) { r.policyEntry(t, false) }))
+	t.Child("defaultEntry", table.Define("policyEntry", doc, func(t *table.Table) { r.policyEntry(t, true) }))
 }
 
 func (r *reader) policyEntry(t *table.Table, isDefault bool) {
@@ -47,6 +47,10 @@ func (r *reader) policyEntry(t *table.Table, isDefault bool) {
 	t.Child("networkBridgeFilterFactory", bridgeFilters(&p)...)
 	unusedByPolicy(t)
 	t.Then(func() {
+		if r.covered[p.Destination] && !p.Destination.IsZero() {
+			t.Reportf(report.Warning, "this entry replaces an earlier one for %s, since entries do not merge; join the two", p.Destination)
+		}
+		r.covered[p.Destination] = true
 		p.MaxDestinations = max(p.MaxDestinations, 0)
 		r.config.Broker.Policies = append(r.config.Broker.Policies, p)
 	})
@@ -79,6 +83,7 @@ func destinationOfEntry(t *table.Table, target *message.Destination, isDefault b
 		case isDefault || !t.Sound():
 		case len(named) == 1:
 			*target = named[0]
+			checkWildcards(t, named[0])
 		default:
 			t.Errorf("an entry needs exactly one of queue, topic, tempQueue and tempTopic; write an entry for each")
 		}

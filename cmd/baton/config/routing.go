@@ -1,6 +1,9 @@
 package config
 
 import (
+	"slices"
+	"strings"
+
 	"baton/broker"
 	"baton/cmd/baton/config/report"
 	"baton/cmd/baton/config/table"
@@ -15,13 +18,18 @@ func destinationElements(list *[]message.Destination) []table.Element {
 	describe := func(kind message.DestinationKind) func(*table.Table) {
 		return func(t *table.Table) {
 			var name, label string
-			t.Text("physicalName", &name, "Its name.")
+			t.Text("physicalName constructor-arg", &name, "Its name.")
 			t.Text("name", &label, "Its name, if there is no `physicalName`.")
 			t.Then(func() {
 				if name == "" {
 					name = label
 				}
+				if bare, _, hasOptions := strings.Cut(name, "?"); hasOptions {
+					name = strings.TrimSpace(bare)
+					t.Reportf(report.Warning, "the options after the ? in the name of %s have no effect", name)
+				}
 				if name != "" {
+					checkWildcards(t, message.ParseDestination(name, kind))
 					*list = append(*list, message.ParseDestination(name, kind))
 				} else if t.Sound() {
 					t.Errorf("a destination needs a physicalName")
@@ -32,6 +40,33 @@ func destinationElements(list *[]message.Destination) []table.Element {
 	return []table.Element{
 		table.Define("queue ActiveMQQueue", "A queue. Under `destinations`, it is made at the start and never removed as idle.", describe(message.Queue)),
 		table.Define("topic ActiveMQTopic", "A topic. Under `destinations`, it is made at the start and never removed as idle.", describe(message.Topic)),
+	}
+}
+
+// checkWildcards warns of a name such as orders*, which looks like a pattern and is none.
+func checkWildcards(t *table.Table, d message.Destination) {
+	for _, part := range d.Parts() {
+		for segment := range strings.SplitSeq(part.Name, ".") {
+			if len(segment) > 1 && strings.ContainsAny(segment, "*>") {
+				t.Reportf(report.Warning, "%s matches only that very name, as in ActiveMQ: a wildcard must stand alone between dots, as in orders.* or orders.>", part.Name)
+			}
+		}
+	}
+}
+
+// checkSource judges the name of a virtual destination.
+func checkSource(t *table.Table, d message.Destination) {
+	checkWildcards(t, d)
+	if d.IsAdvisory() {
+		t.Errorf("advisories go only to their own subscribers, and cannot be forwarded; remove this, and subscribe to %s itself", d.Name)
+	}
+}
+
+func (r *reader) checkDeclared(t *table.Table) {
+	for _, declared := range r.config.Broker.Destinations {
+		if slices.ContainsFunc(declared.Parts(), message.Destination.IsTemporary) {
+			t.Errorf("%s cannot be under <destinations>: a temporary destination belongs to a connection; remove it", declared)
+		}
 	}
 }
 
@@ -65,7 +100,14 @@ func (r *reader) virtualTopic(t *table.Table) {
 	t.Ignore("concurrentSend transactedSend", alwaysCopied)
 	t.Only(report.Warning, "dropOnResourceLimit", "false", "a full queue holds the producer back, and loses nothing")
 	t.Only(report.Warning, "setOriginalDestination", "true", "a copy always names the topic as its original destination")
-	t.Then(func() { r.config.Broker.VirtualTopics = append(r.config.Broker.VirtualTopics, v) })
+	t.Then(func() {
+		checkSource(t, message.NewTopic(v.Name))
+		for _, topic := range message.NewTopic(v.Name).Parts() {
+			rule := v
+			rule.Name = topic.Name
+			r.config.Broker.VirtualTopics = append(r.config.Broker.VirtualTopics, rule)
+		}
+	})
 }
 
 func (r *reader) composite(t *table.Table, kind message.DestinationKind) {
@@ -82,6 +124,7 @@ func (r *reader) composite(t *table.Table, kind message.DestinationKind) {
 			c.Forward = append(c.Forward, broker.Forward{Destination: destination})
 		}
 		if t.Require("name", "forwardTo") {
+			checkSource(t, c.Destination)
 			r.config.Broker.Composites = append(r.config.Broker.Composites, c)
 		}
 	})

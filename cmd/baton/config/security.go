@@ -54,6 +54,9 @@ func (r *reader) simpleAuthentication(t *table.Table) {
 		t.Text("password", &user.Password, "Its password.").Secret()
 		t.List("groups", &user.Groups, "Its groups.")
 		t.Then(func() {
+			if _, repeated := passwords.Users[name]; repeated {
+				t.Reportf(report.Warning, "this replaces the earlier password and groups of %s; keep one of the two", name)
+			}
 			if t.Require("username", "password") {
 				passwords.Users[name] = user
 			}
@@ -97,7 +100,7 @@ func (r *reader) certificateRealm(t *table.Table, name string) []auth.Login {
 func (r *reader) jaasAuthentication(t *table.Table, byCertificate bool) {
 	realm := realmSetting(t)
 	t.Then(func() {
-		if byCertificate {
+		if r.byCertificate = byCertificate; byCertificate {
 			r.authenticate(t, r.certificateRealm(t, *realm))
 		} else {
 			r.authenticate(t, r.realm(t, *realm))

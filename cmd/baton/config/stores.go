@@ -97,8 +97,8 @@ func (r *reader) describeJournal(t *table.Table, o *kahadb.Options) {
 	o.Logger = r.log
 	syncs := true
 	strategies := []string{string(kahadb.SyncAlways), string(kahadb.SyncPeriodic), string(kahadb.SyncNever)}
-	t.Text("directory", &o.Directory, "The journal and its lock. With no `persistenceAdapter` at all, it is `KahaDB` in the broker's directory.")
-	t.Text("indexDirectory", &o.IndexDirectory, "Where ActiveMQ kept `db.data`, if elsewhere.")
+	t.Path("directory", &o.Directory, "The journal and its lock. With no `persistenceAdapter` at all, it is `KahaDB` in the broker's directory.")
+	t.Path("indexDirectory", &o.IndexDirectory, "Where ActiveMQ kept `db.data`, if elsewhere.")
 	t.Size("journalMaxFileLength", &o.MaxFileLength, "The size of a journal file.")
 	t.OneOf("journalDiskSyncStrategy", (*string)(&o.Sync), strategies, "When the journal is synced. Only `always` keeps every confirmed message through a power cut.")
 	t.Millis("journalDiskSyncInterval", &o.SyncInterval, "The period of `periodic`.")

@@ -47,7 +47,7 @@ func Realm(name string, environment spring.Environment, findings *report.Report)
 	}
 	var logins []auth.Login
 	for _, e := range entries {
-		m := &module{e, environment, report.Position{File: path, Line: e.line}, findings}
+		m := &module{entry: e, environment: environment, at: report.Position{File: path, Line: e.line}, findings: findings}
 		if built, err := m.build(); err != nil {
 			findings.Errorf(m.at, "%v", err)
 		} else {
@@ -63,6 +63,8 @@ type module struct {
 	environment spring.Environment
 	at          report.Position
 	findings    *report.Report
+	// known lists the options that were looked for.
+	known []string
 }
 
 func (m *module) build() (built auth.Module, err error) {
@@ -80,26 +82,28 @@ func (m *module) build() (built auth.Module, err error) {
 		built = auth.Guest{
 			Name:            m.take(prefix+"guest.user", "guest"),
 			Group:           m.take(prefix+"guest.group", "guests"),
-			WithoutPassword: m.enabled("credentialsinvalidate"),
+			WithoutPassword: m.enabled("credentialsInvalidate"),
 		}
 	default:
-		err = fmt.Errorf("the login module %s needs Java code; use ActiveMQ's PropertiesLoginModule, TextFileCertificateLoginModule or GuestLoginModule", m.class)
-	}
-	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the login module %s needs Java code; use ActiveMQ's PropertiesLoginModule, TextFileCertificateLoginModule or GuestLoginModule", m.class)
 	}
 	if m.enabled("reload") {
 		m.findings.Add(report.Warning, m.at, "reload has no effect: send SIGHUP after changing users or groups")
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.options)) {
-		m.findings.Add(report.Notice, m.at, "the option %s has no effect", name)
+		if nearest := report.Nearest(name, m.known); nearest != "" {
+			m.findings.Errorf(m.at, "the option %s is not known; did you mean %s?", name, nearest)
+		} else {
+			m.findings.Add(report.Notice, m.at, "the option %s has no effect", name)
+		}
 	}
-	return built, nil
+	return built, err
 }
 
 func (m *module) take(name, fallback string) string {
-	value := cmp.Or(m.options[name], fallback)
-	delete(m.options, name)
+	m.known = append(m.known, name)
+	value := cmp.Or(m.options[strings.ToLower(name)], fallback)
+	delete(m.options, strings.ToLower(name))
 	return value
 }
 
@@ -113,7 +117,7 @@ type userFiles struct {
 }
 
 func (m *module) readFiles(kind string) (*userFiles, error) {
-	directory := m.take("basedir", filepath.Dir(m.at.File))
+	directory := m.take("baseDir", filepath.Dir(m.at.File))
 	locate := func(name string) string {
 		if name = m.take(prefix+kind+"."+name, name); filepath.IsAbs(name) {
 			return name
@@ -133,16 +137,20 @@ func (m *module) readFiles(kind string) (*userFiles, error) {
 }
 
 func (m *module) passwords() (auth.Module, error) {
+	decrypt := m.enabled("decrypt")
+	decryptor := jasypt.Decryptor{Algorithm: m.take("algorithm", jasypt.DefaultAlgorithm), Iterations: jasypt.DefaultIterations}
 	files, err := m.readFiles("properties")
 	if err != nil {
 		return nil, err
 	}
-	decrypt := m.enabled("decrypt")
-	decryptor := jasypt.Decryptor{Algorithm: m.take("algorithm", jasypt.DefaultAlgorithm), Iterations: jasypt.DefaultIterations}
 	decryptor.Password, _ = m.environment.Variable(jasypt.PasswordVariable)
 	passwords := auth.Passwords{Source: files.path, Users: map[string]auth.User{}}
 	for name, password := range files.users {
-		if decrypt && jasypt.Encrypted(password) {
+		switch {
+		case !jasypt.Encrypted(password):
+		case !decrypt:
+			m.findings.Add(report.Warning, m.at, "the passwords in %s are taken as they are, ENC(...) and all; add decrypt=true", files.path)
+		default:
 			if password, err = decryptor.Decrypt(password); err != nil {
 				return nil, fmt.Errorf("%s: %w", files.path, err)
 			}

@@ -71,6 +71,8 @@ func TestMistakes(t *testing.T) {
 		{loginConfig, "ldap", "login.config:10: error: the login module org.apache.activemq.jaas.LDAPLoginModule needs Java code"},
 		{loginConfig, "absent", "set configuration to one of: activemq, ldap"},
 		{"a {\n b needed; };", "a", "login.config:2: error: expected required, requisite"},
+		{"a { org.apache.activemq.jaas.GuestLoginModule required credentialInvalidate=true; };", "a", "error: the option credentialinvalidate is not known; did you mean credentialsInvalidate?"},
+		{strings.Replace(loginConfig, "decrypt=true", "", 1), "activemq", "ENC(...) and all; add decrypt=true"},
 		{"a { b required }", "a", "login.config:1: error: expected an option or ;"},
 		{"a { b required; }; a { b required; };", "a", "defined twice"},
 		{"a { org.apache.activemq.jaas.PropertiesLoginModule required; };", "a", "no such file"},

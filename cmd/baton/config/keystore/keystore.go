@@ -4,13 +4,17 @@ package keystore
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
+	"golang.org/x/text/encoding/charmap"
 	"software.sslmate.com/src/go-pkcs12"
 )
 
@@ -23,6 +27,9 @@ var (
 
 func isPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
 
+// asText drops the byte-order marks of a PEM file, or of several that were joined, which would hide a block.
+func asText(data []byte) []byte { return bytes.ReplaceAll(data, []byte("\ufeff"), nil) }
+
 // Identities returns the private keys of a store, each with its chain of certificates.
 func Identities(data []byte, password, keyPassword string) ([]tls.Certificate, error) {
 	switch {
@@ -31,41 +38,69 @@ func Identities(data []byte, password, keyPassword string) ([]tls.Certificate, e
 	case isPEM(data) && bytes.Contains(data, []byte("ENCRYPTED")):
 		return nil, errors.New("the PEM key is encrypted; decrypt it with `openssl pkey`, or use a PKCS12 store")
 	case isPEM(data):
-		identity, err := tls.X509KeyPair(data, data)
+		identity, err := tls.X509KeyPair(asText(data), asText(data))
 		return []tls.Certificate{identity}, err
 	}
-	key, leaf, chain, err := pkcs12.DecodeChain(data, password)
-	if err != nil {
-		return nil, explainPKCS12(data, err)
-	}
-	identity := tls.Certificate{PrivateKey: key, Leaf: leaf, Certificate: [][]byte{leaf.Raw}}
-	for _, issuer := range chain {
-		identity.Certificate = append(identity.Certificate, issuer.Raw)
-	}
-	return []tls.Certificate{identity}, nil
+	identity, _, err := decodePKCS12(data, password)
+	return []tls.Certificate{identity}, err
 }
 
-// Trusted returns the certificates that a store vouches for. As in Java, those of its own keys count.
-func Trusted(data []byte, password string) ([]*x509.Certificate, error) {
+// Trusted returns the certificates that a store vouches for. As in Java, those of its own keys count,
+// and their issuers do not.
+func Trusted(data []byte, password string) (trusted []*x509.Certificate, err error) {
 	switch {
 	case bytes.HasPrefix(data, jksMagic):
-		return jksTrusted(data, password)
+		trusted, err = jksTrusted(data, password)
 	case isPEM(data):
-		return x509.ParseCertificates(bytes.Join(pemBlocks(data, "CERTIFICATE"), nil))
+		trusted, err = x509.ParseCertificates(bytes.Join(pemBlocks(data, "CERTIFICATE"), nil))
+	default:
+		if trusted, err = pkcs12.DecodeTrustStore(data, password); err != nil {
+			var identity tls.Certificate
+			identity, trusted, err = decodePKCS12(data, password)
+			trusted = append(trusted, identity.Leaf)
+		}
 	}
-	if trusted, err := pkcs12.DecodeTrustStore(data, password); err == nil {
-		return trusted, nil
-	}
-	// A store with a key in it. The library does not tell the certificates that were marked as
-	// trusted from the key's issuers, and trusting those would let in clients that Java refuses.
-	_, leaf, others, err := pkcs12.DecodeChain(data, password)
 	if err != nil {
-		return nil, explainPKCS12(data, err)
+		return nil, err
 	}
-	if len(others) > 0 {
-		return nil, errors.New("a PKCS12 trust store cannot also hold a key; export the certificates to trust with `keytool -exportcert -rfc`, and name that PEM file")
+	if len(trusted) == 0 {
+		return nil, errors.New("it holds no certificate")
 	}
-	return []*x509.Certificate{leaf}, nil
+	return trusted, nil
+}
+
+// decodePKCS12 returns a store's key with its chain, and the other certificates, which keytool puts
+// before or after those. An issuer that was also imported as trusted is there twice.
+func decodePKCS12(data []byte, password string) (identity tls.Certificate, others []*x509.Certificate, err error) {
+	key, first, rest, err := pkcs12.DecodeChain(data, password)
+	if err != nil {
+		return identity, nil, explainPKCS12(data, err)
+	}
+	others = append([]*x509.Certificate{first}, rest...)
+	take := func(wanted func(*x509.Certificate) bool) *x509.Certificate {
+		i := slices.IndexFunc(others, wanted)
+		if i < 0 {
+			return nil
+		}
+		found := others[i]
+		others, identity.Certificate = slices.Delete(others, i, i+1), append(identity.Certificate, found.Raw)
+		return found
+	}
+	if signer, ok := key.(crypto.Signer); ok {
+		identity.PrivateKey = key
+		identity.Leaf = take(func(c *x509.Certificate) bool {
+			public, ok := c.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+			return ok && public.Equal(signer.Public())
+		})
+	}
+	if identity.Leaf == nil {
+		return identity, nil, errors.New("it holds no certificate for its key")
+	}
+	for last := identity.Leaf; last != nil && !bytes.Equal(last.RawIssuer, last.RawSubject); {
+		issuer := last.RawIssuer
+		last = take(func(c *x509.Certificate) bool { return bytes.Equal(c.RawSubject, issuer) })
+	}
+	return identity, others, nil
 }
 
 // Revocations returns the revocation lists of a PEM or DER file.
@@ -86,7 +121,7 @@ func Revocations(data []byte) ([]*x509.RevocationList, error) {
 }
 
 func pemBlocks(data []byte, kind string) (blocks [][]byte) {
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+	for block, rest := pem.Decode(asText(data)); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == kind {
 			blocks = append(blocks, block.Bytes)
 		}
@@ -98,15 +133,23 @@ func explainPKCS12(data []byte, err error) error {
 	switch {
 	case errors.Is(err, pkcs12.ErrIncorrectPassword):
 		return errPassword
+	case strings.Contains(err.Error(), "exactly one key"):
+		return errors.New("it holds several keys; copy the broker's to a store of its own with `keytool -importkeystore -srcalias NAME`")
 	case bytes.HasPrefix(data, jceksMagic):
 		return errors.New("it is a JCEKS store; convert it with `keytool -importkeystore -deststoretype pkcs12`")
 	}
 	return fmt.Errorf("it is not a JKS, PKCS12 or PEM file that Baton can read (%w)", err)
 }
 
+// jksPassword gives the library a byte for each of Java's characters, as far as they fit in one.
+func jksPassword(password string) []byte {
+	encoded, _ := charmap.ISO8859_1.NewEncoder().Bytes([]byte(password))
+	return encoded
+}
+
 func loadJKS(data []byte, password string) (jks.KeyStore, error) {
 	store := jks.New(jks.WithOrderedAliases(), jks.WithCaseExactAliases())
-	err := store.Load(bytes.NewReader(data), []byte(password))
+	err := store.Load(bytes.NewReader(data), jksPassword(password))
 	// Given no password, Java skips the digest. The library checks it last, with all entries read.
 	if err == nil || password == "" && err.Error() == "got invalid digest" {
 		return store, nil
@@ -123,7 +166,7 @@ func jksIdentities(data []byte, password, keyPassword string) (identities []tls.
 		if !store.IsPrivateKeyEntry(alias) {
 			continue
 		}
-		entry, err := store.GetPrivateKeyEntry(alias, []byte(keyPassword))
+		entry, err := store.GetPrivateKeyEntry(alias, jksPassword(keyPassword))
 		if err != nil {
 			return nil, fmt.Errorf("the password of the key %q is wrong; set keyStoreKeyPassword", alias)
 		}

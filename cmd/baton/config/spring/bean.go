@@ -1,6 +1,7 @@
 package spring
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ type Bean struct {
 	ID         string
 	At         report.Position
 	Properties []*Property
+	// HasText is set if there is text between its elements, where it means nothing.
+	HasText bool
 }
 
 // Property is an attribute of a Bean, or an element inside it.
@@ -56,7 +59,7 @@ func (b *Bean) Value(name string) string {
 var lifecycleAttributes = []string{"id", "destroy-method", "init-method", "lazy-init", "depends-on", "scope", "singleton"}
 
 func newBean(n *node) *Bean {
-	bean := &Bean{Type: n.name, At: n.at}
+	bean := &Bean{Type: n.name, At: n.at, HasText: len(bytes.TrimSpace(n.text)) > 0}
 	bean.ID, _ = n.attribute("id")
 	long := n.is("bean")
 	for _, a := range n.attributes {
@@ -72,6 +75,8 @@ func newBean(n *node) *Bean {
 			}
 		case long && strings.HasSuffix(a.name, "-ref"):
 			bean.add(strings.TrimSuffix(a.name, "-ref"), a.at).Values = []string{"#" + a.value}
+		case !long && strings.HasPrefix(a.value, "##"): // XBean's escape for a text that is no reference.
+			bean.add(a.name, a.at).Values = []string{a.value[1:]}
 		default:
 			bean.add(a.name, a.at).Values = []string{a.value}
 		}

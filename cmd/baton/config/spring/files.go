@@ -27,12 +27,10 @@ func Locate(resource, directory string) (string, error) {
 	scheme, rest, _ := strings.Cut(resource, ":")
 	switch strings.ToLower(scheme) {
 	case "xbean":
+		rest, _, _ = strings.Cut(rest, "?") // Its options, such as validate=false, are for Spring's parser.
 		return Locate(rest, directory)
 	case "file":
-		if unescaped, err := url.PathUnescape(rest); err == nil {
-			rest = unescaped
-		}
-		return filepath.Clean(strings.TrimPrefix(rest, "//localhost")), nil
+		return Path(resource), nil
 	case "classpath", "classpath*":
 		return filepath.Join(directory, rest), nil
 	}
@@ -46,6 +44,18 @@ func Locate(resource, directory string) (string, error) {
 		return path, nil
 	}
 	return resource, nil
+}
+
+// Path returns the path of a file: URL, and any other text as it is.
+func Path(text string) string {
+	scheme, rest, found := strings.Cut(text, ":")
+	if !found || !strings.EqualFold(scheme, "file") {
+		return text
+	}
+	if unescaped, err := url.PathUnescape(rest); err == nil {
+		rest = unescaped
+	}
+	return filepath.Clean(strings.TrimPrefix(rest, "//localhost"))
 }
 
 func exists(path string) bool {
@@ -92,15 +102,23 @@ func ReadProperties(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	values, ok := parseProperties(text)
+	if !ok {
+		return nil, errors.New(path + ` is not a properties file; look for a line with no name, or a \ that should be \\`)
+	}
+	return values, nil
+}
+
+// parseProperties drops the library's error, which may quote the text and so a password.
+func parseProperties(text string) (values map[string]string, ok bool) {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	loaded, err := loader.LoadBytes([]byte(text + "\n"))
 	if err != nil {
-		// The library's message may quote the file, which holds passwords.
-		return nil, errors.New(path + ` is not a properties file; look for a line with no name, or a \ that should be \\`)
+		return nil, false
 	}
-	values := loaded.Map()
+	values = loaded.Map()
 	for name, value := range values {
 		values[name] = strings.TrimSpace(value)
 	}
-	return values, nil
+	return values, true
 }

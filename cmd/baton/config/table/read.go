@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 
+	"baton/cmd/baton/config/jasypt"
 	"baton/cmd/baton/config/report"
 	"baton/cmd/baton/config/spring"
 )
@@ -18,6 +19,8 @@ type Reader struct {
 	Findings *report.Report
 
 	elements int
+	// places remembers, for each element in which something was misplaced, what may stand deeper in it.
+	places map[string]map[string]string
 }
 
 // Read applies the table of whichever choice the bean is. It returns nil if that has no table.
@@ -35,13 +38,16 @@ func (r *Reader) Read(bean *spring.Bean, place string, choices ...Element) *Tabl
 			r.judge(choice.verdict.severity, bean.At, "<"+bean.Class()+">", choice.doc)
 			return nil
 		default:
+			if bean.HasText {
+				r.Findings.Add(report.Warning, bean.At, "the text inside <%s> has no effect; a setting is an attribute or an element", bean.Class())
+			}
 			return r.apply(choice, &Table{at: bean.At}, bean.Properties)
 		}
 	}
 	if bean.IsJava() {
 		r.Findings.Errorf(bean.At, "the bean %s needs Java code, which Baton cannot run; remove it, or run it in a process of its own", bean.Type)
 	} else {
-		r.Findings.Errorf(bean.At, "<%s> is not known in <%s>; %s", bean.Type, place, suggest(bean.Type, known))
+		r.Findings.Errorf(bean.At, "<%s> is not known in <%s>; %s", bean.Type, place, r.advise(bean.Type, known, "in "+place, []*Row{{choices: choices}}))
 	}
 	return nil
 }
@@ -59,13 +65,6 @@ func (r *Reader) judge(severity report.Severity, at report.Position, subject, re
 		outcome = "is not supported"
 	}
 	r.Findings.Add(severity, at, "%s %s: %s", subject, outcome, reason)
-}
-
-func suggest(mistyped string, known []string) string {
-	if nearest := report.Nearest(mistyped, known); nearest != "" {
-		return "did you mean " + nearest + "?"
-	}
-	return "remove it, or see docs/configuration.md for what may stand here"
 }
 
 func (r *Reader) fill(t *Table, properties []*spring.Property) {
@@ -119,7 +118,7 @@ func (r *Reader) unknown(t *Table, property *spring.Property) {
 	}
 	name := t.bare(property.Name)
 	if !t.options {
-		r.Findings.Errorf(property.At, "<%s> has no %s; %s", t.name, name, suggest(name, known))
+		r.Findings.Errorf(property.At, "<%s> has no %s; %s", t.name, name, r.advise(name, known, t.name, t.rows))
 		return
 	}
 	severity := report.Warning
@@ -146,8 +145,12 @@ func (r *Reader) judgeProperty(row *Row, property *spring.Property) {
 
 func (r *Reader) set(t *Table, row *Row, property *spring.Property) {
 	text := strings.Join(property.Values, ",")
-	if strings.HasPrefix(text, "##") { // XBean's escape for a text that is no reference.
-		text = text[1:]
+	switch {
+	case row.secret && jasypt.Encrypted(text):
+		r.Findings.Add(report.Warning, property.At, "%s is taken as it is, ENC(...) and all; to have it decrypted, put it in a "+
+			"properties file of an EncryptablePropertyPlaceholderConfigurer", property.Name)
+	case !row.secret && !property.Secret && strings.Contains(text, "${"):
+		r.Findings.Add(report.Warning, property.At, "%s has a ${ with no }, so it is taken as it is", property.Name)
 	}
 	if row.options != nil {
 		text = r.fillOptions(t, row, property, text)

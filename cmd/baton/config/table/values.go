@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"baton/cmd/baton/config/spring"
 )
 
 // Value adds a setting of any type. Parse's error says what was expected, without quoting the text.
@@ -30,6 +32,11 @@ func sprint[T any](value T) string { return fmt.Sprint(value) }
 // Text adds a setting that is any text.
 func (t *Table) Text(names string, target *string, doc string) *Row {
 	return Value(t, names, "text", target, func(text string) (string, error) { return text, nil }, sprint, doc)
+}
+
+// Path adds a setting that is a file or directory. As in Spring, it may be a file: URL.
+func (t *Table) Path(names string, target *string, doc string) *Row {
+	return Value(t, names, "path", target, func(text string) (string, error) { return spring.Path(text), nil }, sprint, doc)
 }
 
 // URI adds a setting whose query holds options. The target gets the part before the query.

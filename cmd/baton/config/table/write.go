@@ -15,14 +15,23 @@ import (
 var userInfo = regexp.MustCompile(`//[^/]*@`)
 
 // Settings lists the value of every setting of an element that has been read, and of those inside
-// it but for the elements named, with secrets hidden.
-func (t *Table) Settings(except ...string) string {
+// it, with secrets hidden.
+func (t *Table) Settings() string {
 	var out strings.Builder
-	t.writeSettings(&out, "", except)
+	t.writeSettings(&out, "", (*Row).shown, nil)
 	return out.String()
 }
 
-func (t *Table) writeSettings(out *strings.Builder, indent string, except []string) {
+// Equal reports whether two elements have the same settings, secrets too, outside the elements named.
+func (t *Table) Equal(other *Table, except ...string) bool {
+	var a, b strings.Builder
+	value := func(row *Row) string { return row.get() }
+	t.writeSettings(&a, "", value, except)
+	other.writeSettings(&b, "", value, except)
+	return a.String() == b.String()
+}
+
+func (t *Table) writeSettings(out *strings.Builder, indent string, value func(*Row) string, except []string) {
 	if matches(except, t.name) {
 		return
 	}
@@ -30,12 +39,12 @@ func (t *Table) writeSettings(out *strings.Builder, indent string, except []stri
 	indent += "  "
 	for _, row := range t.rows {
 		if row.get != nil && row.get() != "" {
-			fmt.Fprintf(out, "%s%s = %s\n", indent, row.names[0], row.shown())
+			fmt.Fprintf(out, "%s%s = %s\n", indent, row.names[0], value(row))
 		}
 	}
 	for _, row := range t.rows {
 		for _, nested := range row.nested {
-			nested.writeSettings(out, indent, except)
+			nested.writeSettings(out, indent, value, except)
 		}
 	}
 }
