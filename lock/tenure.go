@@ -52,8 +52,13 @@ func (t *Tenure) Waited() bool { return t.waited }
 func (t *Tenure) Done() <-chan struct{} { return t.done }
 
 // Check implements Term. It reads the clock itself, because a process that wakes from a freeze
-// may get here before its timers fire.
+// may get here before its timers fire. An ended term asks its parts nothing, as their disk may hang.
 func (t *Tenure) Check() error {
+	select {
+	case <-t.done:
+		return t.err
+	default:
+	}
 	for _, part := range t.parts {
 		if err := part.Check(); err != nil {
 			t.Lose(err)

@@ -54,10 +54,13 @@ func (g *group) config(n *node) ([]byte, error) {
 	return xml.MarshalIndent(newElement("beans", attributes{"xmlns": "http://www.springframework.org/schema/beans"}, append(beans, broker)...), "", "  ")
 }
 
+// shared returns the directory that all nodes see.
+func (g *group) shared() string { return filepath.Join(g.directory, "shared") }
+
 func (g *group) storeAttributes(n *node) attributes {
 	switch g.Store {
 	case KahaDB:
-		return attributes{"directory": filepath.Join(g.directory, "shared")}
+		return attributes{"directory": g.shared()}
 	case JDBC:
 		return attributes{"dataSource": "#database"}
 	}
@@ -78,5 +81,5 @@ func (g *group) lockerAttributes(n *node) attributes {
 	case ZooKeeper:
 		return attributes{"zkAddress": n.zooKeeperAddress(), "zkPath": "/baton/drill", "zkSessionTimeout": timeout}
 	}
-	return attributes{}
+	return attributes{"directory": g.shared()}
 }

@@ -122,8 +122,13 @@ func (d *drill) drain(ctx context.Context, live *consumer) error {
 }
 
 func (r *round) play(ctx context.Context, f fault) error {
-	entry := Round{Number: r.number, Fault: f.name, From: r.master.name, began: r.now()}
+	entry := Round{Number: r.number, Fault: f.name, began: r.now()}
 	pause(ctx, r.Interval/2+rand.N(r.Interval))
+	// On a busy machine a timeout may have replaced the master or dropped a slave meanwhile.
+	if err := r.findMaster(ctx); err != nil {
+		return err
+	}
+	entry.From = r.master.name
 	err := f.inflict(r, ctx)
 	if err == nil {
 		err = r.awaitHealth(ctx)
@@ -171,14 +176,24 @@ func names(nodes []*node) string {
 	return strings.Join(all, " and ")
 }
 
-// awaitHealth waits until one node serves producers and consumers, and all the others could take over.
+// awaitHealth is findMaster, with a line in the timeline.
 func (d *drill) awaitHealth(ctx context.Context) error {
+	err := d.findMaster(ctx)
+	if err == nil {
+		d.tell("%s is master, with %s standing by", d.master.name, names(d.others(d.master)))
+	}
+	return err
+}
+
+// findMaster waits until one node serves producers and consumers, and all the others could take over.
+func (d *drill) findMaster(ctx context.Context) error {
 	since := d.now()
-	var master *node
-	err := d.await(ctx, "one master that serves, with every other node as its slave", func() bool {
-		if master = d.load.master(since); master == nil || !d.consumedSince(since) {
+	return d.await(ctx, "one master that serves, with every other node as its slave", func() bool {
+		master := d.load.master(since)
+		if master == nil || !d.consumedSince(since) {
 			return false
 		}
+		d.master = master
 		if d.replicates() {
 			if inSync, _, _ := master.status(ctx).slaves(); inSync < d.Nodes-1 {
 				return false
@@ -186,11 +201,6 @@ func (d *drill) awaitHealth(ctx context.Context) error {
 		}
 		return !slices.ContainsFunc(d.others(master), func(n *node) bool { return !n.status(ctx).standsBy() })
 	})
-	if err == nil {
-		d.master = master
-		d.tell("%s is master, with %s standing by", master.name, names(d.others(master)))
-	}
-	return err
 }
 
 func (d *drill) await(ctx context.Context, what string, done func() bool) error {

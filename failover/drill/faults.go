@@ -36,7 +36,7 @@ var faults = []fault{
 	{"cut-zookeeper", Pairing.usesZooKeeper, (*round).cutZooKeeper},
 	{"cut-replication", Pairing.replicates, (*round).cutReplication},
 	{"cut-master", Pairing.replicates, (*round).cutMaster},
-	{"cut-slave", func(p Pairing) bool { return p.Locker != File }, (*round).cutSlave},
+	{"cut-slave", func(p Pairing) bool { return p.usesDatabase() || p.usesZooKeeper() }, (*round).cutSlave},
 	{"restart-database", Pairing.usesDatabase, (*round).restartDatabase},
 	{restartZooKeeper, Pairing.usesZooKeeper, (*round).restartZooKeeper},
 	{"expire-zookeeper", Pairing.usesZooKeeper, (*round).expireZooKeeper},
@@ -87,8 +87,8 @@ func (r *round) freeze(ctx context.Context) error {
 	r.master.process.Freeze()
 	defer r.master.process.Resume()
 	defer r.tell("thaw %s", r.master.name)
-	if r.Store == KahaDB {
-		// A frozen process keeps its lock on the shared files, so no slave may take over.
+	if r.locksFile() {
+		// A frozen process keeps its file lock, so no slave may take over.
 		return r.outlastTimeout(ctx)
 	}
 	return r.outlastMaster(ctx)

@@ -39,12 +39,13 @@ type Pairing struct {
 // Pairings lists all that Baton supports. A store's first locker is its usual one.
 var Pairings = []Pairing{
 	{KahaDB, File}, {KahaDB, Row}, {KahaDB, Lease}, {KahaDB, ZooKeeper},
-	{JDBC, Row}, {JDBC, Lease}, {JDBC, ZooKeeper},
+	{JDBC, Row}, {JDBC, Lease}, {JDBC, ZooKeeper}, {JDBC, File},
 	{Replicated, ZooKeeper}, {Replicated, Lease},
 	{Async, ZooKeeper}, {Async, Lease},
 }
 
 func (p Pairing) replicates() bool    { return p.Store == Replicated || p.Store == Async }
+func (p Pairing) locksFile() bool     { return p.Store == KahaDB || p.Locker == File }
 func (p Pairing) usesDatabase() bool  { return p.Store == JDBC || p.Locker == Row || p.Locker == Lease }
 func (p Pairing) usesZooKeeper() bool { return p.Locker == ZooKeeper }
 

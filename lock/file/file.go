@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	pollInterval = 10 * time.Millisecond
 	// watchInterval is how often an idle master looks whether it still has the lock.
 	watchInterval = 250 * time.Millisecond
+	// hangPatience is how long a master bears with a silent file system. It is within the usual NFS lease.
+	hangPatience = 30 * time.Second
 )
 
 // Options configures a Locker.
@@ -45,6 +48,7 @@ type Locker struct {
 	path    string
 	// epoch is the highest seen, which keeps epochs rising when somebody deletes the file.
 	epoch uint64
+	fileSystem
 }
 
 // New returns a Locker. It touches nothing until Acquire.
@@ -52,7 +56,7 @@ func New(options Options) *Locker {
 	if options.AcquireSleepInterval <= 0 {
 		options.AcquireSleepInterval = pollInterval
 	}
-	return &Locker{options: options, path: filepath.Join(options.Directory, "lock")}
+	return &Locker{options: options, path: filepath.Join(options.Directory, "lock"), fileSystem: fileSystem{os.Stat, hangPatience}}
 }
 
 // Acquire implements lock.Locker.
@@ -129,5 +133,6 @@ func (l *Locker) claim(handle lockFile, elected uint64, waited bool) (*term, err
 		stamp:        mine,
 		checkTime:    l.options.KeepAlivePeriod > 0,
 		followsBaton: previous.byBaton(),
+		fileSystem:   l.fileSystem,
 	}, nil
 }

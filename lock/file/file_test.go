@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -137,5 +139,24 @@ func TestDirectoryThatIsAFileIsRefused(t *testing.T) {
 	must(t, os.WriteFile(path, nil, 0o600))
 	if err := locktest.Start(t, New(optionsIn(path))).Fails(t); !errors.Is(err, unix.ENOTDIR) {
 		t.Fatalf("Acquire = %v, want ENOTDIR", err)
+	}
+}
+
+func TestHangingFileSystemEndsTheTerm(t *testing.T) {
+	t.Parallel()
+	var hangs atomic.Bool
+	locker := New(optionsIn(t.TempDir()))
+	locker.fileSystem = fileSystem{patience: 100 * time.Millisecond, stat: func(path string) (os.FileInfo, error) {
+		if hangs.Load() {
+			<-t.Context().Done()
+		}
+		return os.Stat(path)
+	}}
+	held := locktest.Start(t, locker).Wins(t)
+	resting := lock.NewTenure(1, false, nil, held)
+	hangs.Store(true)
+	<-resting.Done()
+	if err := resting.Check(); !errors.Is(err, lock.ErrLost) || !strings.Contains(err.Error(), "has not answered") {
+		t.Fatalf("Check = %v", err)
 	}
 }

@@ -16,10 +16,20 @@ type term struct {
 	stamp        stamp
 	checkTime    bool
 	followsBaton bool
+	fileSystem
+}
+
+// fileSystem is how a term looks at its file, and how long that may take.
+type fileSystem struct {
+	stat     func(path string) (os.FileInfo, error)
+	patience time.Duration
 }
 
 // Check implements lock.Term, with one stat and one small read that the kernel's caches answer.
 func (t *term) Check() error {
+	if err := t.Tenure.Check(); err != nil {
+		return err
+	}
 	if err := t.verify(); err != nil {
 		t.Lose(err)
 	}
@@ -30,7 +40,7 @@ func (t *term) Check() error {
 // server has taken back, for the client then fails all I/O on the descriptor.
 func (t *term) verify() error {
 	path := t.handle.Name()
-	info, err := os.Stat(path)
+	info, err := t.stat(path)
 	switch {
 	case err != nil:
 		return err
@@ -46,7 +56,8 @@ func (t *term) verify() error {
 	return err
 }
 
-// watch ends the term of an idle master, whose store calls no Check.
+// watch ends the term of an idle master, whose store calls no Check, and of one whose mount hangs.
+// Its clients would otherwise stay with it after the file server has given the lock to a slave.
 func (t *term) watch() {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
@@ -55,7 +66,11 @@ func (t *term) watch() {
 		case <-t.Done():
 			return
 		case <-ticker.C:
+			hang := time.AfterFunc(t.patience, func() {
+				t.Lose(fmt.Errorf("the file system of %s has not answered for %s", t.handle.Name(), t.patience))
+			})
 			_ = t.Check()
+			hang.Stop()
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, er
 		if err = errors.Join(err, term.Release()); ctx.Err() != nil {
 			return nil, nil, ctx.Err()
 		}
-		if incurable(err) {
+		if Incurable(err) {
 			return nil, nil, err
 		}
 		if err.Error() != reported {
@@ -60,7 +60,8 @@ func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, er
 	}
 }
 
-func incurable(err error) bool {
+// Incurable reports whether an error of Open is one that trying again cannot cure.
+func Incurable(err error) bool {
 	_, refused := errors.AsType[*refusal](err)
 	return refused && !errors.Is(err, lock.ErrLost) || errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrPermission)
 }

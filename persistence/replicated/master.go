@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"baton/lock"
+	"baton/persistence"
 	"baton/persistence/kahadb/disk"
 	"baton/persistence/replicated/link"
 )
@@ -159,6 +160,25 @@ func (m *master) keepRecord() {
 		case <-m.review:
 		case <-time.After(m.heartBeat):
 		case <-ctx.Done():
+		}
+	}
+}
+
+// watchDisk ends the term if the store stops answering. It frees the lock itself, since the node
+// would first wait for the store to close.
+func (m *master) watchDisk(store persistence.Store, elected lock.Term, patience time.Duration) {
+	ctx, stop := lock.During(context.Background(), m)
+	defer stop()
+	answered := make(chan struct{}, 1)
+	for lock.Sleep(ctx, verifyInterval) == nil {
+		store.Apply(new(persistence.Batch), func(error) { wake(answered) })
+		select {
+		case <-answered:
+		case <-time.After(patience):
+			m.Lose(fmt.Errorf("a write to %s has hung for %s", m.dir.Path(""), patience))
+			_ = elected.Release() // Failing that, it times out.
+			m.logger.Error("the disk hangs, so the lock is left to a slave", "cause", m.Check())
+			return
 		}
 	}
 }

@@ -96,7 +96,7 @@ func (r *replica) publish() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.standing.ID, r.standing.cluster, r.standing.epoch = r.identity.ID, r.identity.Cluster, r.identity.History.epoch()
-	r.standing.empty, r.standing.damaged = r.files.bytes() == 0, r.damaged
+	r.standing.empty, r.standing.damaged = r.files.bytes() == 0 && !r.damaged, r.damaged
 }
 
 func (r *replica) self() standing {

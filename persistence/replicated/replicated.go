@@ -28,6 +28,7 @@ import (
 	"baton/lock"
 	"baton/lock/file"
 	"baton/persistence"
+	"baton/persistence/kahadb"
 	"baton/persistence/kahadb/disk"
 )
 
@@ -39,6 +40,8 @@ const (
 	holdBack = 500 * time.Millisecond
 	// failurePause is the wait before a node tries again after its disk has failed it.
 	failurePause = time.Second
+	// diskPatience is how long a master's disk may hang before a slave takes over.
+	diskPatience = 30 * time.Second
 )
 
 var errNotInSync = errors.New("this node was dropped from the in-sync members before it won")
@@ -51,6 +54,7 @@ type Adapter struct {
 	dir           disk.Dir
 	directoryLock lock.Locker
 	foundingDelay time.Duration
+	diskPatience  time.Duration
 	status        atomic.Pointer[func() Status]
 
 	// These belong to Acquire.
@@ -68,7 +72,7 @@ func New(options Options, coordinator lock.Coordinator) (*Adapter, error) {
 		return nil, err
 	}
 	a := &Adapter{
-		options: options, endpoint: endpoint, register: register{coordinator}, foundingDelay: foundingDelay,
+		options: options, endpoint: endpoint, register: register{coordinator}, foundingDelay: foundingDelay, diskPatience: diskPatience,
 		dir:           disk.OS(options.Store.Directory),
 		directoryLock: file.New(file.Options{Directory: options.Store.Directory, Logger: options.Logger}),
 	}
@@ -169,10 +173,10 @@ func (t *attempt) lead(ctx context.Context, own *replica) (persistence.Store, lo
 	if err != nil {
 		err = errors.Join(m.Check(), err)
 		m.Lose(err)
-		if errors.Is(err, lock.ErrLost) {
-			return nil, nil, err
+		if kahadb.Incurable(err) {
+			err = refusal{err}
 		}
-		return nil, nil, refusal{err}
+		return nil, nil, err
 	}
 	if err = m.start(own.identity.Cluster == ""); err == nil {
 		t.report(m.status)
@@ -186,6 +190,7 @@ func (t *attempt) lead(ctx context.Context, own *replica) (persistence.Store, lo
 		return nil, nil, err
 	}
 	m.serving.Store(true)
+	go m.watchDisk(store, t.elected, t.diskPatience+t.options.ReplicaTimeout)
 	t.options.Logger.Info("leading the replicated group", "group", term.Cluster, "epoch", term.Epoch, "async", t.options.Async)
 	return store, m, nil
 }
@@ -206,10 +211,11 @@ func (t *attempt) win(ctx context.Context, self standing) (record, error) {
 		previous, proposed = current, next
 		return next, nil
 	})
-	if err != nil || previous.Master.ID == "" || previous.Master.ID == self.ID {
+	if err != nil {
 		return won, err
 	}
-	t.waited = true
+	t.waited = t.waited || (previous.Master.ID != "" && previous.Master.ID != self.ID)
+	// Its own last term is waited out too: that may have ended while it waited for the one before.
 	if previous.MaxLag > 0 {
 		t.reportWaiting(won, self.ID, fmt.Sprintf("this node has won, and waits out the old master's lag bound of %s", previous.MaxLag))
 	}

@@ -101,6 +101,25 @@ func TestMasterThatMissedItsDeposalConfirmsNothing(t *testing.T) {
 	}
 }
 
+func TestMasterWhoseDiskHangsIsReplaced(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, func(o *Options) { o.ReplicaTimeout = 2 * time.Second })
+	old := g.add().prepare()
+	old.diskPatience = time.Second
+	old.acquire()
+	g.master()
+	g.add().start()
+	g.settle(2).send(1, 5)
+	old.disk.stall()
+	outcome := old.submit(6)
+	next := g.master(old)
+	old.disk.resume()
+	if err := g.outcome(outcome); !errors.Is(err, lock.ErrLost) {
+		t.Fatalf("the old master's send = %v, want ErrLost", err)
+	}
+	next.holds(1, 6) // The last was forwarded before the sync, and may stay though it was never confirmed.
+}
+
 func TestDivergentTailIsSavedAndCut(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 2, nil)

@@ -96,14 +96,14 @@ func TestDrillsThatCannotBeAreRefused(t *testing.T) {
 // In it, $2 is the node's config and $starts how often the node has been started.
 func sabotaged(t *testing.T, suffix string, patience time.Duration) *drill.Report {
 	t.Helper()
-	c := newCell(t, drill.Pairing{Store: drill.KahaDB}, []string{"kill-all"}, time.Second)
+	c := options(t, drill.Pairing{Store: drill.KahaDB}, "kill-all")
 	script := fmt.Sprintf("#!/bin/sh\necho >>\"$2.starts\"\nstarts=$(wc -l <\"$2.starts\")\nsed -i \"s|/shared[0-9]*\\\"|/shared%s\\\"|\" \"$2\"\nexec %q \"$@\"\n", suffix, c.Program)
 	c.Program, c.Rounds, c.Patience = filepath.Join(t.TempDir(), "baton"), 1, patience
 	// A child writes the script, because this process cannot run a file that its forks may hold open.
 	if err := exec.Command("sh", "-c", `printf %s "$0" >"$1" && chmod +x "$1"`, script, c.Program).Run(); err != nil {
 		t.Fatal(err)
 	}
-	report, err := drill.Run(t.Context(), c.Options)
+	report, err := drill.Run(t.Context(), c)
 	if err != nil || report.Passed || report.Evidence == "" {
 		t.Fatalf("a broken group was not failed: %v\n%s", err, report)
 	}
