@@ -7,6 +7,7 @@ package auth
 import (
 	"crypto/sha256"
 	"crypto/x509"
+	"errors"
 	"fmt"
 )
 
@@ -50,7 +51,9 @@ func (s *Security) Login(user, password string, certificates []*x509.Certificate
 	switch {
 	case ok:
 		return principal, nil
-	case len(certificates) > 0 && user == "":
+	case len(certificates) == 0 && len(s.Logins) == 0:
+		return nil, errors.New("a login needs a client certificate; connect with TLS")
+	case len(certificates) > 0 && (user == "" || len(s.CertificateLogins) > 0):
 		return nil, fmt.Errorf("no user has the certificate [%s]", subject(certificates[0]))
 	default:
 		// Clients look for ActiveMQ's words to tell a refused login from a broken connection.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -177,4 +178,64 @@ func TestJavaClientOverMutualTLS(t *testing.T) {
 	if !strings.Contains(output, "known as app") {
 		t.Errorf("got:\n%s", output)
 	}
+}
+
+func TestAGuestOfACertificateRealmNeedsACertificate(t *testing.T) {
+	s := newSite(t, "PEM")
+	s.write("login.config", "activemq-domain { org.apache.activemq.jaas.GuestLoginModule sufficient; };")
+	s.start(sslContext+"<plugins><jaasCertificateAuthenticationPlugin/></plugins>", "auto", "stomp+ssl", "")
+	if got := whoAmI(must(s.dialTLS(s.clientTLS(issue("client", s.authority))))); got != "guest" {
+		t.Errorf("known as %q", got)
+	}
+	s.admits(false, nil)
+	if _, err := probe.TryDial(t, s.OpenWire); err == nil || !strings.Contains(err.Error(), "needs a client certificate") {
+		t.Errorf("without TLS: %v", err)
+	}
+}
+
+func TestWantClientAuth(t *testing.T) {
+	s := newSite(t, "PEM")
+	s.start(sslContext, "ssl", "stomp+ssl", "wantClientAuth=true")
+	s.admits(true, nil, issue("client", s.authority))
+	s.admits(false, issue("client", issue("authority", nil)))
+}
+
+func TestPagesOfOtherSites(t *testing.T) {
+	for name, c := range map[string]struct {
+		children, options string
+		admitted          bool
+	}{
+		"no logins":      {"", "", false},
+		"allowedOrigins": {"", "allowedOrigins=*.example.com", true},
+		"logins":         {secured("a"), "", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, "PEM")
+			s.writeRealms()
+			s.start(c.children, "tcp", "ws", c.options)
+			socket, _, err := websocket.Dial(testenv.Context(t), "ws://"+s.STOMP, &websocket.DialOptions{
+				HTTPHeader: http.Header{"Origin": {"https://shop.example.com"}},
+			})
+			if err == nil {
+				defer socket.CloseNow()
+			}
+			if (err == nil) != c.admitted {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestALargeFrameIsRefusedBeforeLogin(t *testing.T) {
+	s := newSite(t, "PEM")
+	s.start("", "tcp", "stomp", "")
+	padding := strings.Repeat("x", connector.LoginFrameLimit/8)
+	var headers []string
+	for i := range 9 {
+		headers = append(headers, "padding"+strconv.Itoa(i), padding)
+	}
+	if _, err := probe.TryDial(t, s.STOMP, headers...); err == nil {
+		t.Error("it was taken")
+	}
+	probe.Dial(t, s.STOMP).Send("/queue/a", "", headers...)
 }

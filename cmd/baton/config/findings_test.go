@@ -62,6 +62,10 @@ func TestFindings(t *testing.T) {
 		{inPolicy("", `</policyEntry><policyEntry queue=">">`), "warning: this entry replaces an earlier one for queue://>"},
 		{users(`username="a" password="ENC(abcd)"`), "warning: password is taken as it is"},
 		{users(`username="a" password="b"/><authenticationUser username="a" password="c"`), "warning: this replaces the earlier password and groups of a"},
+		{withListener("tcp://127.0.0.1:1?transport.enabledProtocols=TLSv1.3"), "warning: this listener is not encrypted"},
+		{withListener("stomp://127.0.0.1:1?allowedOrigins=a"), "warning: allowedOrigins has no effect"},
+		{inBroker("", `<transportConnectors><transportConnector uri="stomp://127.0.0.1:1" maximumConsumersAllowedPerConnection="1"/></transportConnectors>`),
+			"warning: the limits on a connection's consumers and producers have no effect on STOMP"},
 		{`<broker/>`, "warning: no client can connect"},
 
 		{"", "error: this is not well-formed XML"},

@@ -168,11 +168,14 @@ func (r *reader) addListener(t *table.Table, s *listenerSettings) {
 	s.LoginRequired = r.config.NeedsPassword()
 	if secure {
 		s.TLS = r.serverTLS(t, s.tls)
-	} else if s.tls.needClient {
-		t.Errorf("needClientAuth needs TLS; use a scheme such as ssl, stomp+ssl or wss")
+	} else {
+		r.checkPlain(t, s.tls)
 	}
-	if r.byCertificate && !s.tls.needClient && !s.tls.wantClient {
-		t.Reportf(report.Warning, "logins are by certificate, and this listener asks for none; use TLS with needClientAuth=true")
+	if s.OpenWire == nil && s.openWire.MaxConsumers+s.openWire.MaxProducers > 0 {
+		t.Reportf(report.Warning, "the limits on a connection's consumers and producers have no effect on STOMP clients")
+	}
+	if !s.WebSocket && len(s.AllowedOrigins) > 0 {
+		t.Reportf(report.Warning, "allowedOrigins has no effect: it is for ws and wss")
 	}
 	for _, other := range r.config.Listeners {
 		if collide(other.Address, address) {

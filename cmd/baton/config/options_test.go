@@ -147,9 +147,9 @@ func TestDeclaredDestinations(t *testing.T) {
 	equal(t, config.Broker.Destinations, []message.Destination{message.NewQueue("a"), message.NewTopic("#b"), message.NewQueue("##c"), message.NewQueue("d")})
 }
 
-func TestLoginsByCertificateNeedAListenerThatAsksForOne(t *testing.T) {
+func TestLoginsByCertificateNeedTLS(t *testing.T) {
 	_, findings := try(t, inPlugins(`<jaasCertificateAuthenticationPlugin/>`), files{
 		"login.config": "activemq-domain { org.apache.activemq.jaas.TextFileCertificateLoginModule required; };", "user": "", "group": "",
 	})
-	contains(t, findings, "warning: logins are by certificate, and this listener asks for none")
+	contains(t, findings, "warning: logins are by certificate, so no client can use this listener")
 }

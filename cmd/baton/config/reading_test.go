@@ -143,7 +143,7 @@ func TestActiveMQsDirectoriesAreFound(t *testing.T) {
 		}
 		return config.Store.KahaDB.Directory
 	}
-	for _, file := range []string{path, "xbean:" + path, "xbean:file:" + path, "file://" + path} {
+	for _, file := range []string{path, "xbean:" + path, "xbean:file:" + path + "?validate=false", "file://" + path} {
 		equal(t, directory(file, nil), home+"/data/a_b/KahaDB")
 	}
 	equal(t, directory(path, map[string]string{"activemq.base": "/base"}), "/base/data/a_b/KahaDB")

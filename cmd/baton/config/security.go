@@ -85,8 +85,7 @@ func (r *reader) realm(t *table.Table, name string) []auth.Login {
 	return logins
 }
 
-// certificateRealm refuses modules that ActiveMQ could not run in such a realm, where they would let
-// in a client that has no certificate.
+// certificateRealm refuses modules that ActiveMQ could not run in such a realm.
 func (r *reader) certificateRealm(t *table.Table, name string) []auth.Login {
 	logins := r.realm(t, name)
 	for _, login := range logins {
@@ -101,7 +100,8 @@ func (r *reader) jaasAuthentication(t *table.Table, byCertificate bool) {
 	realm := realmSetting(t)
 	t.Then(func() {
 		if r.byCertificate = byCertificate; byCertificate {
-			r.authenticate(t, r.certificateRealm(t, *realm))
+			r.authenticate(t, nil) // Not even a guest gets in without a certificate.
+			r.security().CertificateLogins = r.certificateRealm(t, *realm)
 		} else {
 			r.authenticate(t, r.realm(t, *realm))
 		}

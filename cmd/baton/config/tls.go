@@ -45,6 +45,19 @@ func (r *reader) serverTLS(t *table.Table, o tlsOptions) *tls.Config {
 	return nil
 }
 
+// checkPlain reports what a listener without TLS cannot do.
+func (r *reader) checkPlain(t *table.Table, o tlsOptions) {
+	const remedy = "use a scheme such as ssl, stomp+ssl or wss"
+	switch {
+	case o.needClient:
+		t.Errorf("needClientAuth needs TLS; " + remedy)
+	case r.byCertificate:
+		t.Reportf(report.Warning, "logins are by certificate, so no client can use this listener; "+remedy)
+	case o.wantClient || o.postQuantum || len(o.protocols)+len(o.suites)+len(o.groups) > 0:
+		t.Reportf(report.Warning, "this listener is not encrypted, so its TLS options have no effect; "+remedy)
+	}
+}
+
 // restrict narrows a config to the enabled protocols and suites.
 func (o tlsOptions) restrict(t *table.Table, config *tls.Config) error {
 	offers := map[uint16]bool{tls.VersionTLS12: len(o.protocols) == 0, tls.VersionTLS13: len(o.protocols) == 0}
