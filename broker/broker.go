@@ -48,6 +48,8 @@ type Broker struct {
 	// sequence numbers messages, and serial the ids that the broker makes up.
 	sequence atomic.Int64
 	serial   atomic.Int64
+	// syncs times the batches that somebody waits for.
+	syncs histogram
 
 	// mu guards the registry: who and what exists, and who is attached to what.
 	mu           sync.RWMutex

@@ -1,10 +1,12 @@
 package broker
 
 import (
+	"fmt"
 	"iter"
 	"math"
 	"time"
 
+	"baton/broker/auth"
 	"baton/persistence"
 	"baton/protocol/message"
 	"baton/protocol/openwire"
@@ -13,6 +15,21 @@ import (
 
 // The methods in this file are an operator's: they check no permission, and return once their
 // changes are durable.
+
+// ErrNotFound is the refusal of something that does not exist.
+var ErrNotFound = fmt.Errorf("not found: %w", ErrInvalidDestination)
+
+// MayRead says whether a client that has logged in so could read a destination.
+func (b *Broker) MayRead(principal *auth.Principal, name message.Destination) error {
+	c := b.newConnection(Client{Info: &openwire.ConnectionInfo{}})
+	c.principal.Store(principal)
+	if name.IsTemporary() {
+		return refuse(ErrSecurity, "%s is for the connection that made it", name)
+	}
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return c.mayReadName(name)
+}
 
 // Selection picks messages from a queue.
 type Selection struct {
@@ -27,7 +44,7 @@ func (b *Broker) existing(name message.Destination) (*destination, error) {
 	if d := b.find(name); d != nil {
 		return d, nil
 	}
-	return nil, refuse(ErrInvalidDestination, "the destination %s does not exist", name)
+	return nil, refuse(ErrNotFound, "the destination %s does not exist", name)
 }
 
 func (b *Broker) resolve(s Selection) (*queue, *selector.Selector, int, error) {
@@ -134,8 +151,14 @@ func (b *Broker) Copy(s Selection, to message.Destination) (count int, err error
 	return count, err
 }
 
-// Publish sends one message, which gets its id and timestamp here. It may be a scheduled one.
-func (b *Broker) Publish(m *message.Message) error {
+// Publish sends one message for a user. It gets its id and timestamp here, and may be a scheduled one.
+func (b *Broker) Publish(m *message.Message, user string) error {
+	if !b.options.Scheduler && isScheduled(m) {
+		return refuse(ErrLimit, "the message asks for a delay, but this broker has schedulerSupport off")
+	}
+	if b.options.PopulateUserID {
+		m.EditExtra().UserID = user
+	}
 	m.ID, m.Timestamp, m.BrokerInTime = b.newMessageID(), nowMillis(), nowMillis()
 	job, err := b.jobFor(m)
 	if err != nil {
@@ -286,16 +309,22 @@ func (b *Broker) DeleteDurable(key persistence.SubscriptionKey) error {
 
 // DeleteJob removes a scheduled message.
 func (b *Broker) DeleteJob(id string) error {
-	return b.scheduler.removeByID(id, func(*persistence.Job) bool { return true })
+	found := false
+	err := b.scheduler.removeByID(id, func(*persistence.Job) bool { found = true; return true })
+	if err == nil && !found {
+		return refuse(ErrNotFound, "no scheduled message has the id %s", id)
+	}
+	return err
 }
 
-// CloseConnection drops a client, and reports whether it was there.
-func (b *Broker) CloseConnection(id string) bool {
+// CloseConnection drops a client.
+func (b *Broker) CloseConnection(id string) error {
 	b.mu.RLock()
 	c := b.connections[id]
 	b.mu.RUnlock()
-	if c != nil {
-		c.drop(refuse(ErrSecurity, "an operator has closed the connection"))
+	if c == nil {
+		return refuse(ErrNotFound, "no connection has the id %s", id)
 	}
-	return c != nil
+	c.drop(refuse(ErrLimit, "an operator has closed the connection"))
+	return nil
 }

@@ -236,6 +236,13 @@ func (s *scheduler) jobs(wanted func(appointment) bool) iter.Seq[*persistence.Jo
 		s.mu.Unlock()
 		s.busy.Unlock()
 		slices.SortFunc(list, appointment.compare)
+		s.unwrap(list)(yield)
+	}
+}
+
+// unwrap yields the jobs of appointments, in their order.
+func (s *scheduler) unwrap(list []appointment) iter.Seq[*persistence.Job] {
+	return func(yield func(*persistence.Job) bool) {
 		for _, m := range s.read(list) {
 			if job, err := persistence.UnwrapJob(m); err == nil && !yield(job) {
 				return

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"container/heap"
 	"iter"
 	"time"
 
@@ -50,6 +51,7 @@ func (b *Broker) Destinations(name message.Destination) (list []DestinationStatu
 		}
 		return list
 	}
+	list = make([]DestinationStatus, 0, len(b.destinations))
 	for _, d := range b.destinations {
 		list = append(list, b.status(d))
 	}
@@ -161,9 +163,27 @@ func (b *Broker) Durables() (list []DurableStatus) {
 	return list
 }
 
-// Jobs yields the scheduled messages, the earliest first.
-func (b *Broker) Jobs() iter.Seq[*persistence.Job] {
-	return b.scheduler.jobs(func(appointment) bool { return true })
+// Jobs yields a run of the scheduled messages, the earliest first.
+func (b *Broker) Jobs(offset, limit int) iter.Seq[*persistence.Job] {
+	s := b.scheduler
+	s.mu.Lock()
+	// No appointment in a heap is later than its children, so a search from the root finds the earliest
+	// without looking at the rest.
+	var earliest []appointment
+	var frontier timetable // its ids are places in the heap
+	reach := func(i int) {
+		if i < len(s.timetable) {
+			heap.Push(&frontier, appointment{s.timetable[i].due, s.timetable[i].seq, uint64(i)})
+		}
+	}
+	for reach(0); len(frontier) > 0 && len(earliest) < offset+limit; {
+		i := int(heap.Pop(&frontier).(appointment).id)
+		earliest = append(earliest, s.timetable[i])
+		reach(2*i + 1)
+		reach(2*i + 2)
+	}
+	s.mu.Unlock()
+	return s.unwrap(earliest[min(offset, len(earliest)):])
 }
 
 // JobCount returns the number of scheduled messages.

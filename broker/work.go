@@ -2,6 +2,7 @@ package broker
 
 import (
 	"sync"
+	"time"
 
 	"baton/persistence"
 	"baton/protocol/message"
@@ -36,6 +37,8 @@ type work struct {
 	ordered bool
 	// storing is set if the connection waits for the store on account of this work.
 	storing bool
+	// applied is when the store was given a batch that it has to sync.
+	applied time.Time
 	finish  func(error)
 }
 
@@ -219,6 +222,9 @@ func (w *work) submit() {
 		return
 	}
 	b.memory.Add(w.bytes)
+	if !w.batch.Lazy && !w.batch.Empty() {
+		w.applied = time.Now()
+	}
 	b.store.Apply(&w.batch, w.finish)
 }
 
@@ -263,6 +269,9 @@ func (w *work) complete(err error) {
 	}
 	if w.storing {
 		b.memory.Add(-w.bytes)
+	}
+	if !w.applied.IsZero() {
+		b.syncs.observe(time.Since(w.applied))
 	}
 	w.arrive(err == nil)
 	for _, t := range w.taken {

@@ -1,19 +1,25 @@
-// Package admin serves a node's HTTP interface, on masters and slaves alike. It outlives terms.
+// Package admin serves a node's HTTP interface, on masters and slaves alike: health checks, metrics,
+// the JSON API, the console, and what ActiveMQ's monitoring tools ask for. It outlives terms.
 package admin
 
 import (
-	"encoding/json"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"baton/broker"
+	"baton/broker/admin/api"
 )
 
 // State is a node's role at one moment.
@@ -28,19 +34,31 @@ type State struct {
 // Role returns "master" or "slave".
 func (s State) Role() string {
 	if s.Broker != nil {
-		return "master"
+		return api.Master
 	}
-	return "slave"
+	return api.Slave
+}
+
+// Node is the process that the interface speaks for.
+type Node interface {
+	State() State
+	// Group fills in the parts of a status that concern the node and its group.
+	Group() api.Status
+	Handover(ctx context.Context, force bool) (api.HandedOver, error)
 }
 
 // Options are the settings of the HTTP interface.
 type Options struct {
-	// Address is host:port. If it is empty, the first free port from 8161 on loopback is used.
+	// Address is host:port, perhaps after http:// or https://. If it is empty, the first free port
+	// from 8161 on loopback is used.
 	Address string
+	Access  Access
 	Log     hclog.Logger
-	State   func() State
-	// Replication, if set, describes the replicated store in a form that encodes as JSON.
-	Replication func() any
+	Node    Node
+	// Version is Baton's, and Store says where the messages are.
+	Version, Store string
+	// Bridges, if set, describes the present term's bridges.
+	Bridges func() []api.Bridge
 }
 
 const (
@@ -51,32 +69,47 @@ const (
 // Server is a running HTTP interface.
 type Server struct {
 	options Options
-	http    *http.Server
-	done    chan struct{}
+	url     string
+	// exposed is set if other hosts can connect, and secure if they use TLS.
+	exposed, secure bool
+	access          atomic.Pointer[Access]
+	http            *http.Server
+	done            chan struct{}
 }
 
 // Listen starts the interface.
 func Listen(options Options) (*Server, error) {
-	listener, err := listen(options.Address)
+	address, secure := strings.CutPrefix(strings.ToLower(strings.TrimSpace(options.Address)), "https://")
+	if secure && options.Access.TLS == nil {
+		return nil, errors.New("an https admin address needs a key; give <broker> an <sslContext> with a keyStore")
+	}
+	listener, err := listen(strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/"))
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the admin address; choose another with --admin, or --admin off: %w", err)
 	}
-	s := &Server{options: options, done: make(chan struct{})}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", s.health(false))
-	mux.HandleFunc("GET /readyz", s.health(true))
-	if listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		mux.HandleFunc("GET /api/status", s.status)
+	bound := listener.Addr().(*net.TCPAddr)
+	s := &Server{options: options, exposed: !bound.IP.IsLoopback(), secure: secure, done: make(chan struct{})}
+	host, scheme := bound.IP.String(), "http://"
+	if bound.IP.IsUnspecified() {
+		host, _ = os.Hostname()
 	}
+	if secure {
+		scheme = "https://"
+		listener = tls.NewListener(listener, &tls.Config{
+			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.access.Load().TLS, nil },
+		})
+	}
+	s.url = scheme + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	s.Reload(options.Access)
 	s.http = &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: options.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}
 	go func() {
 		defer close(s.done)
 		_ = s.http.Serve(listener) // ends with Close
 	}()
-	options.Log.Info("health checks are served", "url", "http://"+listener.Addr().String()+"/healthz")
+	options.Log.Info("the console is served", "url", s.url)
 	return s, nil
 }
 
@@ -92,6 +125,9 @@ func listen(address string) (listener net.Listener, err error) {
 	return listener, err
 }
 
+// URL returns the address of the console.
+func (s *Server) URL() string { return s.url }
+
 // Close stops the interface.
 func (s *Server) Close() error {
 	err := s.http.Close()
@@ -99,24 +135,25 @@ func (s *Server) Close() error {
 	return err
 }
 
+func (s *Server) routes() http.Handler {
+	guarded := http.NewServeMux()
+	s.routeAPI(guarded)
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", s.health(false))
+	mux.HandleFunc("GET /readyz", s.health(true))
+	mux.Handle("/", s.guard(guarded))
+	return mux
+}
+
 // health answers with the node's role; with needsMaster, a slave's answer is 503.
 func (s *Server) health(needsMaster bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		state := s.options.State()
+		state := s.options.Node.State()
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		if needsMaster && state.Broker == nil {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		fmt.Fprintln(w, state.Role())
 	}
-}
-
-func (s *Server) status(w http.ResponseWriter, _ *http.Request) {
-	state := s.options.State()
-	status := map[string]any{"role": state.Role(), "epoch": state.Epoch, "since": state.Since}
-	if s.options.Replication != nil {
-		status["replication"] = s.options.Replication()
-	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(status) // fails only if the client has gone
 }

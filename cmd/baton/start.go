@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"baton/broker/admin"
+	"baton/broker/admin/api"
 	"baton/cmd/baton/config"
 	"baton/failover"
 	"baton/persistence"
@@ -21,7 +22,7 @@ import (
 type startCommand struct {
 	File string `arg:"" optional:"" help:"An activemq.xml. Without one, a durable broker listens on loopback and keeps its data in ./activemq-data."`
 	defines
-	Admin string `placeholder:"ADDR|off" help:"Address of the HTTP interface. The default is the first free port from 127.0.0.1:8161."`
+	Admin string `placeholder:"ADDR|off" help:"Address of the console and the HTTP interface: HOST:PORT, or https://HOST:PORT with the keys of <sslContext>. The default is the first free port from 127.0.0.1:8161."`
 }
 
 func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
@@ -38,14 +39,16 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 	keepHeapFloor()
 	log.Info("starting", "version", version, "broker", loaded.Broker.Name, "store", loaded.Store.String())
 	services := newServices(loaded, log)
-	node := failover.NewNode(adapterOf(loaded, log), loaded.Broker, services.start)
+	node := failover.NewNode(adapterOf(loaded, log), membershipOf(loaded), loaded.Broker, services.start)
 
+	var server *admin.Server
 	if !strings.EqualFold(c.Admin, "off") {
-		server, err := admin.Listen(c.adminOptions(loaded, node, log))
-		if err != nil {
+		options := admin.Options{Address: c.Admin, Access: loaded.Console, Log: log, Node: node, Version: version, Store: loaded.Store.String()}
+		if server, err = admin.Listen(options); err != nil {
 			return err
 		}
 		defer server.Close()
+		node.Advertise(server.URL())
 	}
 
 	stopped := make(chan error)
@@ -55,7 +58,7 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 		case err := <-stopped:
 			return err
 		case <-hangUps:
-			if err := c.reload(services, node, log); err != nil {
+			if err := c.reload(services, node, server, log); err != nil {
 				log.Error("reload failed: the old settings stay", "cause", err)
 			}
 		}
@@ -70,16 +73,23 @@ func adapterOf(loaded *config.Config, log hclog.Logger) persistence.Adapter {
 	return scheduler.Importing(loaded.Store.Adapter, loaded.Store.SchedulerDirectory, log)
 }
 
-func (c *startCommand) adminOptions(loaded *config.Config, node *failover.Node, log hclog.Logger) admin.Options {
-	options := admin.Options{Address: c.Admin, Log: log, State: node.State}
+func membershipOf(loaded *config.Config) failover.Membership {
+	membership := failover.Membership{Roll: loaded.Store.Roll}
 	if group, ok := loaded.Store.Adapter.(*replicated.Adapter); ok {
-		options.Replication = func() any { return group.Status() }
+		membership.Replication = func() *api.Replication {
+			s := group.Status()
+			replication := &api.Replication{Cluster: s.Cluster, Epoch: s.Epoch, Async: s.Async, InSync: s.InSync, Waiting: s.Waiting}
+			for _, member := range s.Members {
+				replication.Members = append(replication.Members, api.Replica(member))
+			}
+			return replication
+		}
 	}
-	return options
+	return membership
 }
 
 // reload applies all that can change in a running node, or nothing.
-func (c *startCommand) reload(services *services, node *failover.Node, log hclog.Logger) error {
+func (c *startCommand) reload(services *services, node *failover.Node, server *admin.Server, log hclog.Logger) error {
 	next, err := c.load(c.File, log)
 	if err != nil {
 		return err
@@ -88,6 +98,9 @@ func (c *startCommand) reload(services *services, node *failover.Node, log hclog
 		return err
 	}
 	node.Reload(next.Broker)
+	if server != nil {
+		server.Reload(next.Console)
+	}
 	if services.config.NeedsRestartFor(next) {
 		log.Warn("other settings have changed too, and take effect only at a restart")
 	}

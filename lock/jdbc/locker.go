@@ -58,6 +58,7 @@ func DefaultOptions() Options {
 
 // locker is what the two kinds share.
 type locker struct {
+	roll
 	options  Options
 	database *postgres.Database
 	table    string
@@ -70,7 +71,7 @@ func newLocker(options Options) (locker, error) {
 	table := options.TablePrefix + options.LockTable
 	database, err := postgres.NewDatabase(options.DataSource)
 	names := strings.NewReplacer("{lock}", table, "{own}", table+"_BATON", "{oid}", "'"+table+"'::regclass::int", "{now}", databaseNow)
-	return locker{options, database, table, names}, errors.Join(err, postgres.CheckName(table))
+	return locker{newRoll(database, table), options, database, table, names}, errors.Join(err, postgres.CheckName(table))
 }
 
 func (l *locker) sql(format string, args ...any) string {

@@ -1,9 +1,10 @@
 // Package zookeeper elects the master by an ephemeral node in ZooKeeper, and keeps the record of a
-// replicated group there. Beneath the group's path it uses three nodes:
+// replicated group there. Beneath the group's path it uses these nodes:
 //
 //	master   ephemeral; exists while a term lasts, and names its holder
 //	epoch    its version is the epoch, raised in the transaction that creates master
 //	record   the record of lock.Coordinator
+//	node-*   ephemeral; the entries of lock.Roll
 //
 // All slaves race for master when it goes. The usual recipe, a queue of sequential nodes, lost:
 // a dead slave at its head would hold up a takeover for a whole session timeout.

@@ -4,6 +4,8 @@
 // to the journal and on to a consumer without being taken apart.
 package message
 
+import "strings"
+
 // BodyKind is the JMS type of a message. The values are OpenWire's type codes.
 type BodyKind uint8
 
@@ -100,6 +102,14 @@ func (m *Message) EditExtra() *Extra {
 	extra := *m.Extras()
 	m.Extra = &extra
 	return m.Extra
+}
+
+// JMSMessageID returns the id that selectors see, which a foreign provider may have given.
+func (m *Message) JMSMessageID() string {
+	if foreign := m.Extras().TextID; foreign != "" {
+		return "ID:" + strings.TrimPrefix(foreign, "ID:")
+	}
+	return m.ID.String()
 }
 
 // Clone returns a copy that shares the properties and the body.

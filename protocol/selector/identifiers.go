@@ -22,13 +22,7 @@ var headers = map[string]evaluator{
 		}
 		return text("NON_PERSISTENT")
 	},
-	"JMSMessageID": func(s subject) value {
-		id := s.Extras().TextID
-		if id == "" {
-			return text(s.ID.String())
-		}
-		return text("ID:" + strings.TrimPrefix(id, "ID:"))
-	},
+	"JMSMessageID": func(s subject) value { return text(s.JMSMessageID()) },
 	"JMSXUserID": func(s subject) value {
 		if user := s.Extras().UserID; user != "" {
 			return text(user)

@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"baton/broker"
+	"baton/broker/admin"
 	"baton/broker/network"
 	"baton/cmd/baton/config/report"
 	"baton/cmd/baton/config/spring"
@@ -28,6 +29,7 @@ type Config struct {
 	Store     Store
 	Listeners []Listener
 	Bridges   []network.Options
+	Console   admin.Access
 
 	settings *table.Table
 }
@@ -128,7 +130,7 @@ func parse(path string, text []byte, environment spring.Environment, log hclog.L
 	if r.config.settings == nil {
 		findings.Errorf(report.Position{File: path}, "there is no <broker> element")
 	}
-	if findings.Errors() > 0 {
+	if r.readConsole(); findings.Errors() > 0 {
 		return nil
 	}
 	return &r.config

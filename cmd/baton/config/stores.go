@@ -25,6 +25,8 @@ type Store struct {
 	JDBC   *jdbc.Options
 	// Locker is the one that elects the master of a database.
 	Locker lock.Locker
+	// Roll is that of the locker that elects; a memory store has none.
+	Roll lock.Roll
 	// SchedulerDirectory is where ActiveMQ would have kept scheduled jobs.
 	SchedulerDirectory string
 }
@@ -71,6 +73,8 @@ func (r *reader) install(t *table.Table, l *locking, build func() (persistence.A
 		adapter, err := build()
 		t.Check(err)
 		r.config.Store.Adapter = adapter
+		// A store that has no locker of another kind locks its directory.
+		r.config.Store.Roll, _ = cmp.Or[lock.Locker](l.locker, file.New(l.fileOptions())).(lock.Roll)
 	}
 }
 
