@@ -53,6 +53,8 @@ type Journal struct {
 	Files []*File
 	// Live says that a master may be writing, so that the end of the last file proves nothing.
 	Live bool
+	// Foreign is set once a scan has met a batch that ActiveMQ wrote, and Jobs a scheduler's record.
+	Foreign, Jobs bool
 	// Scanned, if set, is told the size of each file when it has been scanned for the first time.
 	Scanned func(bytes int64)
 
@@ -195,6 +197,9 @@ func (j *Journal) judge(file *File) (journal.Tail, error) {
 }
 
 func (j *Journal) scanBatch(file *File, batch journal.Batch, visit Visitor) {
+	if _, stamped := batch.Stamp(); !stamped {
+		j.Foreign = true
+	}
 	for offset, record := range batch.Records() {
 		at := Location{journal.Position{File: file.Number, Offset: uint32(offset)}, uint32(len(record))}
 		if !record.IsCommand() {
@@ -204,6 +209,7 @@ func (j *Journal) scanBatch(file *File, batch journal.Batch, visit Visitor) {
 			file.damage = append(file.damage, Damage{file.Number, offset, at.end()})
 			continue
 		}
+		j.Jobs = j.Jobs || j.command.Job != nil
 		if j.command.Kind == journal.Rewritten {
 			file.Compacted, file.Skipped = true, j.command.SkipIfSourceExists && j.file(j.command.Source) != nil
 		}

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 
 	"baton/persistence/kahadb/journal"
@@ -46,12 +48,25 @@ func (s *Store) Close() {
 	s.Journal.Close()
 }
 
-// OpenWireVersion returns the version of the stored messages. Only an index records it.
+// OpenWireVersion returns the version of the stored messages, or 0: only an index records it.
 func (s *Store) OpenWireVersion() int {
 	if s.Index == nil {
-		return openwire.StoreVersion
+		return 0
 	}
 	return s.Index.OpenWireVersion
+}
+
+// Parse decodes a copy of what a record holds. With a version of 0 it tries the current one, and then
+// the oldest: messages and subscriptions have had only those two layouts.
+func Parse[T any](parse func(data []byte, version int) (T, error), data []byte, version int) (T, error) {
+	data = bytes.Clone(data)
+	value, err := parse(data, cmp.Or(version, openwire.StoreVersion))
+	if err != nil && version == 0 {
+		if older, err := parse(data, openwire.MinVersion); err == nil {
+			return older, nil
+		}
+	}
+	return value, err
 }
 
 // Problems lists what is wrong with the files that have been scanned.

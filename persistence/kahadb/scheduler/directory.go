@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 
 	"github.com/hashicorp/go-hclog"
@@ -131,9 +130,7 @@ func (d *directory) appendToJournal(name string) error {
 
 // withdraw moves jobs from ActiveMQ's journal to the transit file.
 func (d *directory) withdraw(jobs []*storedJob) error {
-	err := d.write(removalFile, func(emit func(*journal.Command) error) error {
-		return emit(&journal.Command{Kind: journal.RemoveJobs, Job: &journal.Job{Scheduler: schedulerName, Start: math.MinInt64, End: math.MaxInt64}})
-	})
+	err := d.write(removalFile, func(emit func(*journal.Command) error) error { return emit(&removeAll) })
 	if err != nil {
 		return err
 	}

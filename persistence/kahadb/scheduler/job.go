@@ -1,25 +1,21 @@
 package scheduler
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 
 	"baton/persistence"
 	"baton/persistence/kahadb/journal"
+	"baton/persistence/kahadb/replay"
 	"baton/protocol/message"
 	"baton/protocol/openwire"
 )
 
 // jobOf reads a command that adds a job.
 func jobOf(c *journal.Command) (*persistence.Job, error) {
-	payload := bytes.Clone(c.Payload)
-	m, err := openwire.ParseMessage(payload)
+	m, err := replay.Parse(openwire.ParseMessageVersion, c.Payload, 0) // the store records no version
 	if err != nil {
-		// The store does not record its OpenWire version, but messages have had only two layouts.
-		if m, _ = openwire.ParseMessageVersion(payload, openwire.MinVersion); m == nil {
-			return nil, err
-		}
+		return nil, err
 	}
 	return &persistence.Job{
 		ID: c.Job.ID, Start: c.Job.Start, Due: c.Job.Next,

@@ -98,12 +98,19 @@ func (q *jobQueue) importFrom(ctx context.Context, path string, logger hclog.Log
 	if err := q.receive(d); err != nil {
 		return err
 	}
-	jobs, err := readJobs(path, d.journal)
-	if err != nil || len(jobs) == 0 {
+	if emptied, err := endsEmptied(d.journal); err != nil || emptied || len(d.journal.Files) == 0 {
 		return err
 	}
+	jobs, err := readJobs(path, d.journal)
+	if err != nil {
+		return err
+	}
+	// Even with no jobs, this leaves the mark that the next term stops at.
 	if err := d.withdraw(jobs); err != nil {
 		return err
+	}
+	if len(jobs) == 0 {
+		return d.discard(transitFile)
 	}
 	logger.Info("taking ActiveMQ's delayed messages; `baton store handback` returns them", "directory", path, "count", len(jobs))
 	return q.receive(d)

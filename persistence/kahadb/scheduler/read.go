@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 
 	"baton/persistence/kahadb/journal"
@@ -52,6 +53,20 @@ func readJobs(directory string, j *replay.Journal) ([]*storedJob, error) {
 	return slices.SortedFunc(maps.Values(jobs), func(a, b *storedJob) int {
 		return cmp.Or(cmp.Compare(a.Next, b.Next), a.Compare(b.Position))
 	}), err
+}
+
+// removeAll is how Baton empties the store.
+var removeAll = journal.Command{Kind: journal.RemoveJobs, Job: &journal.Job{Scheduler: schedulerName, Start: math.MinInt64, End: math.MaxInt64}}
+
+// endsEmptied reports whether the last file shows that no job has come since Baton emptied the store.
+// That spares each later failover the reading of the others.
+func endsEmptied(j *replay.Journal) (emptied bool, err error) {
+	err = j.Scan(j.Next()-1, func(_ *replay.File, _ replay.Location, c *journal.Command) {
+		if c.Job != nil {
+			emptied = c.Kind == removeAll.Kind && *c.Job == *removeAll.Job
+		}
+	})
+	return emptied && len(j.Damage()) == 0, err
 }
 
 // readJob gives the command that would add a job as it stands now, and checks its message.
