@@ -36,15 +36,25 @@ func (c *oneStore) read(ctx context.Context, log hclog.Logger) (*tools.Contents,
 		return nil, err
 	}
 	contents, err := named.read(ctx, tools.KahaDB{})
-	if err != nil || named.SchedulerDirectory == "" {
-		return contents, err
+	if err != nil {
+		return nil, err
 	}
-	if jobs, err := scheduler.Count(named.SchedulerDirectory); err != nil {
+	if err := named.mentionJobs("\n"); err != nil {
 		contents.Problems = append(contents.Problems, err)
-	} else if jobs > 0 {
-		fmt.Printf("ActiveMQ's scheduler store in %s holds %s.\n\n", named.SchedulerDirectory, english.Plural(jobs, "delayed message", ""))
 	}
 	return contents, nil
+}
+
+// mentionJobs prints how many delayed messages ActiveMQ keeps beside the store, if any.
+func (s *namedStore) mentionJobs(remark string) error {
+	if s.SchedulerDirectory == "" {
+		return nil
+	}
+	jobs, err := scheduler.Count(s.SchedulerDirectory)
+	if jobs > 0 {
+		fmt.Printf("ActiveMQ's scheduler store in %s holds %s.%s\n", s.SchedulerDirectory, english.Plural(jobs, "delayed message", ""), remark)
+	}
+	return err
 }
 
 type inspectCommand struct{ oneStore }
@@ -129,6 +139,9 @@ func (c *twoStores) copy(ctx context.Context, log hclog.Logger, salvage bool) er
 	}
 	_ = listProblems(contents) // what salvage leaves behind is its result, not its failure
 	fmt.Printf("Copied %s to %s.\n", summary(contents, copied), c.Target)
+	if err := source.mentionJobs(" It is not copied: the new config needs that schedulerDirectory."); err != nil {
+		log.Warn("ActiveMQ's scheduler store is not copied, and cannot be read", "error", err)
+	}
 	return nil
 }
 
@@ -142,8 +155,8 @@ func (c *handbackCommand) Run(ctx context.Context, log hclog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if named.SchedulerDirectory == "" {
-		return fmt.Errorf("%s names no scheduler directory: give the activemq.xml, with schedulerSupport=\"true\"", c.Config)
+	if err := named.checkHandBack(c.Config); err != nil {
+		return err
 	}
 	return named.write(ctx, func(store persistence.Store) error {
 		moved, err := scheduler.HandBack(ctx, store, named.SchedulerDirectory, log)

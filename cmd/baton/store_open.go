@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,7 +20,9 @@ import (
 	"baton/persistence/kahadb"
 	"baton/persistence/kahadb/disk"
 	"baton/persistence/kahadb/journal"
+	"baton/persistence/kahadb/replay"
 	"baton/persistence/kahadb/takeover"
+	"baton/persistence/replicated"
 	"baton/persistence/tools"
 )
 
@@ -30,34 +33,48 @@ type storeFlags struct {
 }
 
 // namedStore is a store that an argument names. Nothing of it has been touched.
-type namedStore struct{ config.Store }
+type namedStore struct {
+	config.Store
+	replicated bool
+}
 
 // find takes a name for that of a config if it is a file or looks like one, and else for a directory.
 func (f *storeFlags) find(name string, log hclog.Logger) (*namedStore, error) {
 	if strings.HasPrefix(name, "jdbc:") || strings.HasPrefix(name, "postgres") && strings.Contains(name, "://") {
 		return nil, errors.New("name a database by the activemq.xml that describes it, which also tells its tables and its lock")
 	}
+	base := filepath.Base(name)
 	info, err := os.Stat(name)
-	if err == nil && info.IsDir() || err != nil && !strings.Contains(strings.ToLower(name), ".xml") {
+	if err == nil && info.IsDir() || err != nil && !strings.Contains(strings.ToLower(base), ".xml") {
 		options := kahadb.DefaultOptions()
 		options.Directory, options.Logger = name, log
-		locker := file.New(file.Options{Directory: name, FailIfLocked: true, Logger: log})
-		return &namedStore{config.Store{KahaDB: &options, Adapter: kahadb.New(options, locker)}}, nil
+		return &namedStore{Store: config.Store{KahaDB: &options, Adapter: directoryAdapter(options)}}, nil
+	}
+	if _, isJournal := journal.ParseFileName(base); isJournal || base == replay.IndexName+".data" {
+		return nil, fmt.Errorf("%s is one file of a store: name its directory", name)
 	}
 	loaded, err := f.load(name, log)
 	if err != nil {
 		return nil, err
 	}
-	named := &namedStore{loaded.Store}
+	named := &namedStore{Store: loaded.Store}
 	switch {
 	case named.JDBC != nil:
 		named.Locker = impatient{named.Locker, f.Wait}
 		named.Adapter, err = jdbc.New(*named.JDBC, named.Locker)
-		return named, err
-	case named.KahaDB == nil:
-		return nil, fmt.Errorf("%s describes a broker that stores nothing", name)
+	case named.KahaDB != nil:
+		_, named.replicated = named.Adapter.(*replicated.Adapter)
+		named.Adapter = directoryAdapter(*named.KahaDB)
+	default:
+		err = fmt.Errorf("%s describes a broker that stores nothing", name)
 	}
-	return named, nil
+	return named, err
+}
+
+// directoryAdapter takes only the directory's own lock, which a master holds whatever elected it,
+// and never waits for it.
+func directoryAdapter(options kahadb.Options) persistence.Adapter {
+	return kahadb.New(options, file.New(file.Options{Directory: options.Directory, FailIfLocked: true, Logger: options.Logger}))
 }
 
 // impatient gives up on a lock, where a slave would wait and so take the place of the next master.
@@ -78,9 +95,8 @@ func (l impatient) Acquire(ctx context.Context) (lock.Term, error) {
 
 // read opens the store without changing it. Exclusive in how applies to a database too.
 func (s *namedStore) read(ctx context.Context, how tools.KahaDB) (_ *tools.Contents, err error) {
-	if o := s.KahaDB; o != nil {
-		how.Options = takeover.Options{Directory: o.Directory, IndexDirectory: o.IndexDirectory, MaxFileLength: o.MaxFileLength}
-		how.Progress = showProgress
+	if s.KahaDB != nil {
+		how.Options, how.Progress = s.KahaDB.Takeover(), showProgress
 		return how.Read()
 	}
 	var term lock.Term
@@ -113,15 +129,33 @@ func (s *namedStore) checkNew() error {
 	return err
 }
 
-// write does some work as the store's master.
-func (s *namedStore) write(ctx context.Context, work func(persistence.Store) error) error {
+// checkHandBack refuses to put delayed messages where ActiveMQ would not find them, as a wrong
+// property or working directory would have it.
+func (s *namedStore) checkHandBack(name string) error {
+	if !s.SchedulerDeclared {
+		return fmt.Errorf("ActiveMQ would not deliver delayed messages: name its activemq.xml, with schedulerSupport=\"true\", in place of %s", name)
+	}
+	if s.replicated {
+		return errors.New("ActiveMQ cannot run a replicated store: name the config with which it will start")
+	}
+	const check = "check the -D properties and the working directory"
 	if s.KahaDB != nil {
-		if err := tools.CheckUnused(s.KahaDB.Directory); err != nil {
-			return err
+		if files, _ := journal.List(disk.OS(s.KahaDB.Directory)); len(files) == 0 {
+			return fmt.Errorf("no store can be read in %s: %s", s.KahaDB.Directory, check)
 		}
 	}
+	if _, err := os.Stat(s.SchedulerDirectory); err != nil {
+		return fmt.Errorf("%w: %s, or create that directory if ActiveMQ has never had a scheduler on this host", err, check)
+	}
+	return nil
+}
+
+// write does some work as the store's master.
+func (s *namedStore) write(ctx context.Context, work func(persistence.Store) error) error {
 	store, term, err := s.Adapter.Acquire(ctx)
-	if err != nil {
+	if errors.Is(err, lock.ErrLocked) {
+		return fmt.Errorf("%s: %w", s.Store, tools.ErrInUse)
+	} else if err != nil {
 		return err
 	}
 	return errors.Join(work(store), store.Close(), term.Release())

@@ -10,6 +10,7 @@ import (
 
 	"baton/lock"
 	"baton/persistence"
+	"baton/persistence/kahadb/takeover"
 )
 
 const (
@@ -32,6 +33,13 @@ type adapter struct {
 func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, error) {
 	if err := a.options.Validate(); err != nil {
 		return nil, nil, err
+	}
+	// A slave that could never take over says so while ActiveMQ still serves. Any other error may
+	// come from reading beside a master.
+	if a.options.activeMQWroteLast() {
+		if err := takeover.Check(a.options.Takeover()); errors.Is(err, takeover.ErrNeedsCopy) {
+			return nil, nil, err
+		}
 	}
 	follower := NewFollower(a.options)
 	for reported := ""; ; {

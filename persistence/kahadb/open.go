@@ -48,9 +48,12 @@ func (f *Follower) Open(term lock.Term, mirror Mirror) (*Store, error) {
 	return startStore(f, lengths, term, mirror)
 }
 
-func (o Options) activeMQWroteLast() bool {
-	return o.Disk == nil && takeover.Pending(takeover.Options{Directory: o.Directory, IndexDirectory: o.IndexDirectory})
+// Takeover returns the options with which the directory is taken over from ActiveMQ.
+func (o Options) Takeover() takeover.Options {
+	return takeover.Options{Directory: o.Directory, IndexDirectory: o.IndexDirectory, MaxFileLength: o.MaxFileLength, Logger: o.logger()}
 }
+
+func (o Options) activeMQWroteLast() bool { return o.Disk == nil && takeover.Pending(o.Takeover()) }
 
 // takeOver makes the journal alone tell the state, if ActiveMQ was master last.
 func (f *Follower) takeOver() error {
@@ -60,10 +63,8 @@ func (f *Follower) takeOver() error {
 	if err := disk.OS(f.options.Directory).Make(); err != nil {
 		return err
 	}
-	options := takeover.Options{
-		Directory: f.options.Directory, IndexDirectory: f.options.IndexDirectory, MaxFileLength: f.options.MaxFileLength,
-		Logger: f.log, Check: f.fence,
-	}
+	options := f.options.Takeover()
+	options.Check = f.fence
 	if err := takeover.Check(options); err != nil {
 		return &refusal{err}
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
+	"baton/persistence/kahadb"
 	"baton/persistence/kahadb/journal"
 	"baton/persistence/kahadb/pagefile"
 	"baton/persistence/kahadb/replay"
@@ -34,10 +34,9 @@ type Directory struct {
 	Live bool
 	// ByActiveMQ is set if ActiveMQ wrote last. Then Takeover is what Baton would do, unless it
 	// would fail with Refusal.
-	ByActiveMQ      bool
-	OpenWireVersion int
-	Takeover        *takeover.Plan
-	Refusal         error
+	ByActiveMQ bool
+	Takeover   *takeover.Plan
+	Refusal    error
 
 	Files []*replay.File
 	// Pins counts, for each file, the live records of each destination or other kind.
@@ -109,8 +108,8 @@ func (k KahaDB) readOne(c *Contents, live bool) error {
 	r := &reader{Contents: c, directory: &Directory{Path: k.Directory, Live: live}}
 	before := *c
 	err := k.readFrom(r, indexDirectory)
-	if k.Salvage && errors.Is(err, pagefile.ErrCorrupt) {
-		c.Destinations, c.Prepared, c.Problems = before.Destinations, before.Prepared, before.Problems
+	if k.Salvage && errors.Is(err, pagefile.ErrCorrupt) { // which comes before any transaction is read
+		c.Destinations, c.Problems = before.Destinations, before.Problems
 		r.problem(err, "only the journal was read, so consumed messages and removed subscriptions may be back")
 		err = k.readFrom(r, "")
 	}
@@ -127,16 +126,28 @@ func (k KahaDB) readFrom(r *reader, indexDirectory string) (err error) {
 	}
 	r.closers = append(r.closers, r.store.Close)
 	if len(r.store.Journal.Files) == 0 {
-		return fmt.Errorf("%s is not a KahaDB store: it has no file like %s: %w", k.Directory, journal.FileName(1), fs.ErrNotExist)
+		return fmt.Errorf("%s is not a KahaDB store: it has no file like %s", k.Directory, journal.FileName(1))
+	}
+	if r.store.Journal.Jobs {
+		return fmt.Errorf("%s is ActiveMQ's scheduler store: name the activemq.xml, or the directory of the messages", k.Directory)
 	}
 	d := r.directory
 	r.version = cmp.Or(r.version, r.store.OpenWireVersion()) // a damaged index may have told it
-	d.ByActiveMQ, d.OpenWireVersion, d.Files, d.Pins = r.store.Index != nil, r.version, r.store.Journal.Files, map[uint32]map[string]int64{}
+	d.ByActiveMQ, d.Files, d.Pins = r.store.Index != nil, r.store.Journal.Files, map[uint32]map[string]int64{}
 	if d.ByActiveMQ {
 		// Planning scans the files that lie before the checkpoint.
 		d.Takeover, d.Refusal = takeover.NewPlan(k.Options, r.store)
 		d.Refusal = cmp.Or(takeover.Check(k.Options), d.Refusal)
 	}
 	r.Problems = append(r.Problems, r.store.Problems()...)
+	if !d.ByActiveMQ && !r.store.Journal.Foreign { // a turn of ActiveMQ's voids Baton's checkpoint
+		lost, err := kahadb.LostFiles(k.Directory)
+		if err != nil {
+			return err
+		}
+		for _, file := range lost {
+			r.Problems = append(r.Problems, fmt.Errorf("%s is missing or cut short", journal.FileName(file)))
+		}
+	}
 	return r.read()
 }

@@ -1,10 +1,10 @@
 package tools
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"baton/persistence"
 	"baton/persistence/kahadb/journal"
@@ -22,7 +22,7 @@ type reader struct {
 	*Contents
 	directory *Directory
 	store     *replay.Store
-	version   int
+	version   int // of OpenWire, or 0 if it is not known
 	command   journal.Command
 }
 
@@ -50,7 +50,7 @@ func (r *reader) readDestination(stored *replay.Destination) error {
 	d := &Destination{Name: stored.Name}
 	var subscriptions []*replay.Subscription
 	for _, subscription := range stored.Subscriptions() {
-		info, err := openwire.ParseStored[openwire.SubscriptionInfo](subscription.Info, r.version)
+		info, err := replay.Parse(openwire.ParseStored[openwire.SubscriptionInfo], subscription.Info, r.version)
 		if err != nil {
 			r.problem(err, "subscription %q of %q", subscription.Key, d.Name)
 			continue
@@ -104,7 +104,7 @@ func (r *reader) readMessage(name message.Destination, entry *replay.Entry) (add
 }
 
 func (r *reader) decodeAdd() (persistence.Add, error) {
-	m, err := openwire.ParseMessageVersion(bytes.Clone(r.command.Payload), r.version)
+	m, err := replay.Parse(openwire.ParseMessageVersion, r.command.Payload, r.version)
 	if err != nil {
 		return persistence.Add{}, err
 	}
@@ -114,7 +114,12 @@ func (r *reader) decodeAdd() (persistence.Add, error) {
 }
 
 func (r *reader) readPrepared(transaction *replay.Transaction) {
-	batch := &persistence.Batch{Phase: persistence.Prepare, XID: transaction.ID}
+	// mKahaDB prepares a transaction in each journal that it touches.
+	at := slices.IndexFunc(r.Prepared, func(batch *persistence.Batch) bool { return batch.XID == transaction.ID })
+	if at < 0 {
+		at, r.Prepared = len(r.Prepared), append(r.Prepared, &persistence.Batch{Phase: persistence.Prepare, XID: transaction.ID})
+	}
+	batch := r.Prepared[at]
 	for _, operation := range transaction.Operations {
 		r.directory.pin(operation.File, "prepared operations")
 		err := r.store.Journal.Read(operation.Location, &r.command)
@@ -127,7 +132,6 @@ func (r *reader) readPrepared(transaction *replay.Transaction) {
 			r.problem(err, "transaction %s", transaction.ID)
 		}
 	}
-	r.Prepared = append(r.Prepared, batch)
 }
 
 func (r *reader) prepareAdd(batch *persistence.Batch) error {
@@ -152,7 +156,7 @@ func (r *reader) prepareRemove(batch *persistence.Batch) error {
 	var valid bool
 	if remove.ID, valid = message.ParseID(string(r.command.MessageID)); !valid {
 		// The record names the message by the id that another provider gave it.
-		ack, err := openwire.ParseStored[openwire.MessageAck](r.command.Payload, r.version)
+		ack, err := replay.Parse(openwire.ParseStored[openwire.MessageAck], r.command.Payload, r.version)
 		if err != nil {
 			return err
 		}

@@ -16,18 +16,6 @@ import (
 // ErrInUse says that a command did not get a store's lock.
 var ErrInUse = errors.New("a broker is master of this store: stop it and its slaves first")
 
-// CheckUnused fails with ErrInUse if a broker is master of a directory.
-func CheckUnused(directory string) error {
-	release, live, err := guardDirectory(directory, false)
-	if err != nil {
-		return err
-	}
-	if release(); live {
-		return fmt.Errorf("%s: %w", directory, ErrInUse)
-	}
-	return nil
-}
-
 // guardDirectory reports whether a broker is master of a directory, or, if exclusive, keeps all
 // brokers out until release is called. It takes a read lock, since a broker's way of locking
 // writes to the file.

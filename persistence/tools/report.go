@@ -44,11 +44,14 @@ func (c *Contents) Report(to io.Writer) error {
 	for _, directory := range c.Directories {
 		directory.report(out)
 	}
+	if len(c.Directories) == 0 {
+		fmt.Fprintln(out, "\nTakeover: needs no conversion. A Baton slave checks the privileges of its role as it starts.")
+	}
 	return out.Flush()
 }
 
 func (d *Directory) report(out io.Writer) {
-	fmt.Fprintf(out, "\nFILE IN %s\tSIZE\tKEPT FOR\n", d.Path)
+	fmt.Fprintf(out, "\nFILE IN %s\tSIZE\tKEPT FOR\n", printable(d.Path))
 	for i, file := range d.Files {
 		fmt.Fprintf(out, "%s\t%s\t%s\n", journal.FileName(file.Number), humanize.IBytes(uint64(file.End)), d.reasons(file, i == len(d.Files)-1))
 	}
@@ -57,10 +60,10 @@ func (d *Directory) report(out io.Writer) {
 		fmt.Fprintln(out, "A broker is master of this store, so the figures are moving.")
 	}
 	switch {
-	case !d.ByActiveMQ:
-		fmt.Fprintln(out, "Takeover: not needed. There is no index of ActiveMQ's, so either broker opens the journal as it is.")
 	case d.Refusal != nil:
 		fmt.Fprintf(out, "Takeover: would be refused: %v\n", d.Refusal)
+	case !d.ByActiveMQ:
+		fmt.Fprintln(out, "Takeover: not needed. There is no index of ActiveMQ's, so the journal alone is the state.")
 	default:
 		fmt.Fprintf(out, "Takeover: would succeed. It would write %s, and rewrite %d of the destinations.\n",
 			humanize.IBytes(uint64(d.Takeover.Bytes)), len(d.Takeover.Restated))

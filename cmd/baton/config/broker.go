@@ -84,6 +84,7 @@ func (r *reader) broker(t *table.Table) {
 	t.Then(func() {
 		r.config.Store.SchedulerDirectory = cmp.Or(r.config.Store.SchedulerDirectory, r.inBrokerDirectory("scheduler"))
 		r.checkDeclared(t)
+		r.config.Store.SchedulerDeclared = o.Scheduler && t.Given("schedulerSupport")
 		r.checkPolicies(t)
 		r.checkSecurity(t)
 		if len(r.config.Listeners) == 0 && r.findings.Errors() == 0 {

@@ -14,6 +14,7 @@ import (
 	"baton/persistence/kahadb"
 	"baton/persistence/memory"
 	"baton/persistence/replicated"
+	"baton/protocol/openwire"
 )
 
 // Store is where a broker keeps its messages.
@@ -29,6 +30,8 @@ type Store struct {
 	Roll lock.Roll
 	// SchedulerDirectory is where ActiveMQ would have kept scheduled jobs.
 	SchedulerDirectory string
+	// SchedulerDeclared is set if the config turns the scheduler on, as ActiveMQ needs it to.
+	SchedulerDeclared bool
 }
 
 // String says where the messages are, with no secret.
@@ -83,6 +86,10 @@ func (r *reader) kahaDB(t *table.Table) {
 	r.describeJournal(t, &o)
 	l := r.describeLocking(t, &locking{directory: &o.Directory})
 	t.Then(func() {
+		if r.storeVersion < openwire.StoreVersion && r.config.Broker.Persistent {
+			t.Errorf(`Baton writes OpenWire version %d, which ActiveMQ could not read back under storeOpenWireVersion="%d"; `+
+				`stop ActiveMQ, convert the store with "baton store copy OLD_DIR NEW_DIR", and remove that attribute`, openwire.StoreVersion, r.storeVersion)
+		}
 		r.install(t, l, func() (persistence.Adapter, error) {
 			r.config.Store.KahaDB = &o
 			var locker lock.Locker = file.New(l.fileOptions())

@@ -23,6 +23,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -66,25 +67,34 @@ func Pending(options Options) bool {
 }
 
 // Members returns the directories of the stores in an mKahaDB directory, and none for any other.
+// One that cannot be listed is among them, so that whoever reads it fails instead of leaving it out.
 func Members(directory string) []string {
-	if !exists(directory, "txStore") {
+	const transactionLog = "txStore"
+	if !exists(directory, transactionLog) {
 		return nil
 	}
 	entries, _ := os.ReadDir(directory) // whoever opens the directory reports an error
 	var members []string
 	for _, entry := range entries {
-		if exists(directory, entry.Name(), indexFile) && entry.IsDir() {
-			members = append(members, filepath.Join(directory, entry.Name()))
+		member := filepath.Join(directory, entry.Name())
+		files, err := journal.List(disk.OS(member))
+		unlisted := err != nil && !errors.Is(err, syscall.ENOTDIR)
+		if name := entry.Name(); name != transactionLog && name != "lost+found" && (len(files) > 0 || unlisted || exists(member, indexFile) && err == nil) {
+			members = append(members, member)
 		}
 	}
 	return members
 }
 
+// ErrNeedsCopy is wrapped by the error for a kind of store that cannot be taken over in place.
+var ErrNeedsCopy = errors.New("it needs a copy")
+
 // Check refuses the kinds of store that cannot be taken over in place. It reads one page.
 func Check(options Options) error {
-	remedy := fmt.Sprintf("stop ActiveMQ, run `baton store copy %s NEW_DIRECTORY`, and use <kahaDB directory=\"NEW_DIRECTORY\"/>", options.Directory)
+	remedy := fmt.Errorf("%w: stop ActiveMQ, run `baton store copy %s NEW_DIRECTORY`, and use <kahaDB directory=\"NEW_DIRECTORY\"/>",
+		ErrNeedsCopy, options.Directory)
 	if len(Members(options.Directory)) > 0 {
-		return fmt.Errorf("%s is an mKahaDB store: to merge its journals, %s", options.Directory, remedy)
+		return fmt.Errorf("%s is an mKahaDB store, so %w", options.Directory, remedy)
 	}
 	index, err := replay.OpenIndex(options.indexDirectory())
 	if err != nil {
@@ -94,7 +104,7 @@ func Check(options Options) error {
 	// No crash may leave an index of one version beside messages of another, so there is no
 	// converting in place. Version 12 stores the same bytes as 11.
 	if index != nil && (index.OpenWireVersion < openwire.StoreVersion || index.OpenWireVersion > openwire.MaxVersion) {
-		return fmt.Errorf("%s holds messages in OpenWire version %d, and Baton stores version %d: to convert them, %s",
+		return fmt.Errorf("%s holds messages in OpenWire version %d, and Baton stores version %d, so %w",
 			options.Directory, index.OpenWireVersion, openwire.StoreVersion, remedy)
 	}
 	return nil
