@@ -25,8 +25,8 @@ func Root(t testing.TB) string {
 	return root
 }
 
-// inCache calls fill with a directory of .cache, which no other process fills meanwhile.
-func inCache(name string, fill func(dir string) error) error {
+// InCache calls fill with a directory of .cache, which no other process fills meanwhile.
+func InCache(name string, fill func(dir string) error) error {
 	root, err := moduleRoot()
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func run(dir, program string, args ...string) error {
 }
 
 var buildBaton = sync.OnceValues(func() (path string, err error) {
-	err = inCache("bin", func(dir string) error {
+	err = InCache("bin", func(dir string) error {
 		path = filepath.Join(dir, "baton")
 		return run(dir, "go", "build", "-buildvcs=false", "-o", path, "baton/cmd/baton")
 	})
@@ -95,7 +95,7 @@ func maven(artifacts []string) (classpath string, err error) {
 		dependencies += fmt.Sprintf(pomDependency, parts[0], parts[1], parts[2])
 	}
 	var jars []string
-	err = inCache(fmt.Sprintf("maven/%.6x", sha256.Sum256([]byte(dependencies))), func(dir string) (err error) {
+	err = InCache(fmt.Sprintf("maven/%.6x", sha256.Sum256([]byte(dependencies))), func(dir string) (err error) {
 		if _, err := os.Stat(filepath.Join(dir, "jars")); err != nil {
 			if err := resolve(dir, dependencies); err != nil {
 				return err

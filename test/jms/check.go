@@ -9,17 +9,19 @@ import (
 	"baton/internal/testenv"
 )
 
+var allCases = []string{"JmsCases", "ClientCases", "BatonCases"}
+
 // Conformance runs the JMS cases against a master that has the scheduler and advisories on, no
 // logins and default policies. Given names, it runs only the cases whose names contain one of them.
 func Conformance(t testing.TB, broker *testenv.Broker, names ...string) {
 	t.Helper()
-	runCases(t, broker, []string{"JmsCases", "ClientCases", "BatonCases"}, names)
+	runCases(t, testenv.DebianActiveMQ(t), broker, allCases, names)
 }
 
-func runCases(t testing.TB, broker *testenv.Broker, classes, names []string) {
+func runCases(t testing.TB, classpath string, broker *testenv.Broker, classes, names []string) {
 	t.Helper()
 	args := append([]string{"JmsHarness", strings.Join(classes, ","), broker.OpenWire, broker.STOMP}, names...)
-	t.Log(runProgram(t, testenv.DebianActiveMQ(t), append(classes, "JmsHarness"), args...))
+	t.Log(runProgram(t, classpath, append([]string{"JmsHarness"}, allCases...), args...))
 }
 
 // SurviveCrash kills the master of an empty group under eight producers, local transactions and
@@ -41,7 +43,7 @@ func runThroughCrash(t testing.TB, classpath string, classes []string, main stri
 
 func runProgram(t testing.TB, classpath string, classes []string, args ...string) string {
 	t.Helper()
-	classpath, err := compile(testenv.Context(t), t.TempDir(), classpath, classes...)
+	classpath, err := compile(testenv.Context(t), classpath, classes...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ package jms
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"embed"
 	"fmt"
 	"os"
@@ -14,19 +15,17 @@ import (
 	"strings"
 
 	"baton/internal/peer"
+	"baton/internal/testenv"
 )
 
 //go:embed java/*.java
 var sources embed.FS
 
-// compile builds the named classes into dir, and returns the classpath that runs them. The sources
-// are written for javax.jms, and are renamed for a client that has moved to jakarta.jms.
-func compile(ctx context.Context, dir, classpath string, classes ...string) (string, error) {
-	// The jars' manifests name paths that do not exist, which is no fault of these sources.
-	args := []string{"-Xlint:all,-path", "-Werror", "-proc:none", "-encoding", "UTF-8", "-cp", classpath, "-d", dir}
-	for _, option := range peer.QuickJVM() {
-		args = append(args, "-J"+option)
-	}
+// compile builds the named classes, unless they are in the cache, and returns the classpath that runs
+// them. The sources are written for javax.jms, and are renamed for a client that has moved to jakarta.jms.
+func compile(ctx context.Context, classpath string, classes ...string) (built string, err error) {
+	files, key := map[string][]byte{}, sha256.New()
+	key.Write([]byte(classpath))
 	for _, class := range classes {
 		source, err := sources.ReadFile("java/" + class + ".java")
 		if err != nil {
@@ -35,14 +34,38 @@ func compile(ctx context.Context, dir, classpath string, classes ...string) (str
 		if strings.Contains(classpath, "jakarta.jms-api-3") {
 			source = bytes.ReplaceAll(source, []byte("javax.jms"), []byte("jakarta.jms"))
 		}
-		path := filepath.Join(dir, class+".java")
+		files[class+".java"] = source
+		key.Write(source)
+	}
+	err = testenv.InCache(fmt.Sprintf("java/%.6x", key.Sum(nil)), func(dir string) error {
+		built = filepath.Join(dir, "classes")
+		if _, err := os.Stat(built); err == nil {
+			return nil
+		}
+		return javac(ctx, dir, classpath, files)
+	})
+	return built + ":" + classpath, err
+}
+
+// javac fills dir/classes, which appears only once it is complete.
+func javac(ctx context.Context, dir, classpath string, files map[string][]byte) error {
+	partial := filepath.Join(dir, "partial")
+	// The jars' manifests name paths that do not exist, which is no fault of these sources.
+	args := []string{"--release", "25", "-Xlint:all,-path", "-Werror", "-proc:none", "-cp", classpath, "-d", partial}
+	for _, option := range peer.QuickJVM() {
+		args = append(args, "-J"+option)
+	}
+	for name, source := range files {
+		path := filepath.Join(dir, name)
 		if err := os.WriteFile(path, source, 0o600); err != nil {
-			return "", err
+			return err
 		}
 		args = append(args, path)
 	}
-	_, err := run(ctx, "javac", args)
-	return dir + ":" + classpath, err
+	if _, err := run(ctx, "javac", args); err != nil {
+		return err
+	}
+	return os.Rename(partial, filepath.Join(dir, "classes"))
 }
 
 // run returns the standard output of a program, or an error that holds all that it printed.

@@ -47,6 +47,7 @@ public final class Crash {
     private void survive(ProcessHandle master) throws Exception {
         XASession carriedOver = prepare("kept");
         disconnect(prepare("recovered"));
+        Session resending = sendAndTakeHalf();
         Session listening = session(false);
         MessageConsumer early = listening.createConsumer(listening.createQueue("after"));
 
@@ -76,9 +77,31 @@ public final class Crash {
         check("moved", new TreeSet<>(texts("job", MESSAGES)).stream().toList(), drain("moved").stream().sorted().toList());
         check("left to move", List.of(), drain("jobs"));
 
+        resending.createProducer(resending.createQueue("resent")).send(resending.createTextMessage("later"));
+        List<String> left = new ArrayList<>(texts("resent", 2 * BATCH).subList(BATCH, 2 * BATCH));
+        left.add("later");
+        check("sent twice", left, drain("resent"));
+
         send("after", List.of("hello"));
         check("a consumer from before the crash", "hello", text(early.receive(WAIT_MS)));
         finishBranches(carriedOver);
+    }
+
+    /**
+     * Whether the kill falls between a store and its answer is chance. With trackMessages the client
+     * is sure to send messages again, those that have been consumed too.
+     */
+    private Session sendAndTakeHalf() throws JMSException {
+        Connection connection = new ActiveMQConnectionFactory(url + "&trackMessages=true").createConnection();
+        Session sending = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+        MessageProducer producer = sending.createProducer(sending.createQueue("resent"));
+        for (String text : texts("resent", 2 * BATCH)) producer.send(sending.createTextMessage(text));
+        Session taking = session(true);
+        MessageConsumer consumer = taking.createConsumer(taking.createQueue("resent"));
+        for (String text : texts("resent", BATCH)) check("taken", text, text(consumer.receive(WAIT_MS)));
+        taking.commit();
+        consumer.close();
+        return sending;
     }
 
     /** Reports progress, and keeps the last third of the work for after the crash. */
@@ -131,7 +154,7 @@ public final class Crash {
         try {
             session.commit();
             return true;
-        } catch (TransactionRolledBackException inDoubt) {
+        } catch (TransactionRolledBackException _) {
             return false;
         }
     }
@@ -221,7 +244,7 @@ public final class Crash {
 
     private static Map<String, List<String>> group(List<String> texts) {
         Map<String, List<String>> groups = new TreeMap<>();
-        for (String text : texts) groups.computeIfAbsent(text.split(" ")[0], name -> new ArrayList<>()).add(text);
+        for (String text : texts) groups.computeIfAbsent(text.split(" ")[0], _ -> new ArrayList<>()).add(text);
         return groups;
     }
 

@@ -33,7 +33,7 @@ public class Shop {
     }
 
     public static void main(String[] args) throws InterruptedException {
-        Thread.currentThread().setUncaughtExceptionHandler((thread, e) -> {
+        Thread.currentThread().setUncaughtExceptionHandler((_, e) -> {
             e.printStackTrace();
             Runtime.getRuntime().halt(1);
         });
@@ -59,7 +59,7 @@ public class Shop {
     }
 
     private static List<Integer> list(JmsTemplate jms, String queue) {
-        return jms.browse(queue, (session, browser) -> {
+        return jms.browse(queue, (_, browser) -> {
             List<Integer> numbers = new ArrayList<>();
             for (Enumeration<?> messages = browser.getEnumeration(); messages.hasMoreElements(); ) {
                 numbers.add(Integer.valueOf(((jakarta.jms.TextMessage) messages.nextElement()).getText()));
