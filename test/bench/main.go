@@ -30,6 +30,8 @@ type bench struct {
 	Scale     float64        `default:"1" help:"Multiplies the numbers of messages and connections in the size and recovery rows."`
 
 	brokers []broker // Baton first
+	// javaRuns holds what the Java client measured of Baton.
+	javaRuns []javaRun
 	// failures holds what went wrong with Baton. A peer's failure is only shown.
 	failures []error
 }
@@ -62,6 +64,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return err
 	}
 	b.throughput(ctx)
+	b.clientCaps()
 	b.size(ctx)
 	return errors.Join(append(b.failures, ctx.Err())...)
 }

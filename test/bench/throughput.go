@@ -4,11 +4,11 @@ import (
 	"context"
 	"log"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	"baton/failover/drill/perf"
-	"baton/test/jms"
 )
 
 // row is one workload. Its name is what --rows matches.
@@ -35,9 +35,6 @@ var rows = []row{
 	{"durable-64k", "Durable, 64 KiB, 8 producers, 2 consumers", single, atLeast(3), stompRate(durable(8, 2, 64<<10, 1))},
 	{"postgres", "PostgreSQL store, durable, 128 producers, 4 consumers", postgres, atLeast(10), stompRate(durable(128, 4, 128, 1))},
 	{"replicated", "Three replicated nodes, durable, 128 producers, against one ActiveMQ", replicated, atLeast(2), stompRate(durable(128, 4, 128, 1))},
-	{"openwire-128", "OpenWire, persistent, 128 producers, 4 consumers", openWire, atLeast(2.5), javaRate(jms.Load{Producers: 128, Consumers: 4, Persistent: true})},
-	{"openwire-transactions", "OpenWire, transactions of 100, 4 producers, 4 consumers", openWire, atLeast(4), javaRate(jms.Load{Producers: 4, Consumers: 4, Persistent: true, Transaction: 100})},
-	{"openwire-transient", "OpenWire, non-persistent, 2 producers, 2 consumers", openWire, atLeast(2), javaRate(jms.Load{Producers: 2, Consumers: 2})},
 }
 
 func durable(producers, consumers, size, outstanding int) perf.Options {
@@ -86,20 +83,11 @@ func latency(ctx context.Context, d *deployment, name string, warmUp time.Durati
 	return result.Delivery.P99.Seconds() * 1000, result.BrokerCPU, err
 }
 
-// javaRate warms up in full each time, because each measurement starts a new Java client.
-func javaRate(load jms.Load) measurement {
-	return func(ctx context.Context, d *deployment, _ string, _ time.Duration) (float64, float64, error) {
-		load.Address, load.Size, load.WarmUp, load.Measure = d.master.openWire.Address(), 128, d.WarmUp*3/2, d.Duration
-		result, err := load.Run(ctx)
-		return result.PerSecond, math.NaN(), err
-	}
-}
-
 func (b *bench) throughput(ctx context.Context) {
 	t := b.comparison("Throughput, in messages consumed a second", "Broker CPU, µs a message")
 	for how := range setup(len(configs)) {
 		var chosen []row
-		for _, r := range rows {
+		for _, r := range slices.Concat(rows, openWireRows) {
 			if r.setup == how && b.Rows.MatchString(r.name) {
 				chosen = append(chosen, r)
 			}

@@ -3,7 +3,6 @@ package jms
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -13,7 +12,9 @@ import (
 // Load is a workload on one queue, with a connection for each producer and each consumer.
 type Load struct {
 	// Address is the broker's OpenWire host:port.
-	Address              string
+	Address string
+	// BrokerPID is the process whose processor time is measured.
+	BrokerPID            int
 	Producers, Consumers int
 	// Size is that of a body, at least 8 bytes.
 	Size int
@@ -29,30 +30,25 @@ type LoadResult struct {
 	PerSecond float64
 	// P99 is from send to delivery.
 	P99 time.Duration
-	// ClientCPU is the number of cores that the client kept busy, which shows when it is the limit.
-	ClientCPU float64
+	// ClientCPU and BrokerCPU are microseconds of processor time for each message consumed.
+	ClientCPU, BrokerCPU float64
 }
 
-// Run drives the load with Debian's ActiveMQ client. It leaves what was not consumed on the broker.
+// Run drives the load with Debian's ActiveMQ client. It deletes its queue afterwards.
 func (l Load) Run(ctx context.Context) (result LoadResult, err error) {
-	dir, err := os.MkdirTemp("", "baton-load")
-	if err != nil {
-		return result, err
-	}
-	defer os.RemoveAll(dir)
 	classpath, err := peer.DebianActiveMQ()
 	if err != nil {
 		return result, err
 	}
-	if classpath, err = compile(ctx, dir, classpath, "Load"); err != nil {
+	if classpath, err = compile(ctx, classpath, "Load"); err != nil {
 		return result, err
 	}
 	args := fmt.Sprintln("tcp://"+l.Address, l.Producers, l.Consumers, l.Size, l.Transaction, l.Persistent,
-		l.WarmUp.Milliseconds(), l.Measure.Milliseconds())
+		l.WarmUp.Milliseconds(), l.Measure.Milliseconds(), l.BrokerPID)
 	output, err := run(ctx, "java", []string{"-Xms512m", "-Xmx1g", "-XX:+UseParallelGC", "-cp", classpath, "Load"}, strings.Fields(args))
 	if err != nil {
 		return result, err
 	}
-	_, err = fmt.Sscan(output, &result.PerSecond, &result.P99, &result.ClientCPU)
+	_, err = fmt.Sscan(output, &result.PerSecond, &result.P99, &result.ClientCPU, &result.BrokerCPU)
 	return result, err
 }
