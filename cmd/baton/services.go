@@ -38,6 +38,7 @@ func (s *services) start(b *broker.Broker) (stop func(), err error) {
 		for _, listener := range open {
 			listener.Close()
 		}
+		tellSystemd(asSlave)
 	}
 	for i := range s.config.Listeners {
 		listener, err := s.listen(b, i)
@@ -47,6 +48,7 @@ func (s *services) start(b *broker.Broker) (stop func(), err error) {
 		}
 		open = append(open, listener)
 	}
+	tellSystemd(asMaster)
 	return stop, nil
 }
 

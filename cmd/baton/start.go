@@ -51,6 +51,7 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 		node.Advertise(server.URL())
 	}
 
+	tellSystemd(asSlave)
 	stopped := make(chan error)
 	go func() { stopped <- node.Run(ctx) }()
 	for {
