@@ -2,6 +2,7 @@ package kahadb
 
 import (
 	"errors"
+	"fmt"
 	"io"
 
 	"baton/persistence/kahadb/disk"
@@ -27,7 +28,7 @@ func openSource(dir disk.Dir, number uint32) (*source, error) {
 	}
 	header, err := journal.ReadHeader(file)
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", dir.Path(journal.FileName(number)), err), file.Close())
 	}
 	return &source{file, dir, number, size, header}, nil
 }

@@ -6,21 +6,24 @@ import (
 	"baton/persistence/kahadb/disk"
 )
 
-// Syncing a small write into blocks that exist is much faster than growing the file, so zeros are
-// written ahead. A large write gains nothing that would pay for writing its bytes twice.
+// Syncing a little into blocks that exist is much faster than growing the file, so zeros are written
+// ahead while syncs are small. A large sync gains nothing that would pay for writing its bytes twice.
 const (
-	smallWrite = 48 << 10
-	minPadding = 16 << 10
+	smallSync  = 48 << 10
 	maxPadding = 512 << 10
 )
 
-var zeros [maxPadding]byte
+// zeros is the size of one write of padding. Linux caches a larger write in larger pieces, and then
+// walks a whole piece for each small write into it.
+var zeros [16 << 10]byte
 
 // Appender writes batches to the end of one journal file.
 type Appender struct {
 	file     disk.File
 	end      int64 // of the last batch
 	prepared int64 // how far the file has been written, zeros included
+	unsynced int64
+	meanSync int64 // follows the bytes in recent syncs
 }
 
 // Create makes an empty journal file, and fails with fs.ErrExist if someone else has. The name is
@@ -58,19 +61,30 @@ func (a *Appender) Append(batches []byte) error {
 		return err
 	}
 	a.end += int64(len(batches))
-	if written := a.end + int64(len(EndMark)); written > a.prepared {
-		a.prepared = written
-		if len(batches) <= smallWrite {
-			// The zeros only save time, so a disk with no room for them is no failure yet.
-			n, _ := a.file.WriteAt(zeros[:min(max(written, minPadding), maxPadding)], written)
-			a.prepared += int64(n)
-		}
-	}
+	a.unsynced += int64(len(batches))
 	return nil
 }
 
 // Sync makes all that was appended durable.
-func (a *Appender) Sync() error { return a.file.Sync() }
+func (a *Appender) Sync() error {
+	a.meanSync, a.unsynced = a.meanSync+(a.unsynced-a.meanSync)/8, 0
+	if written := a.end + int64(len(EndMark)); written > a.prepared {
+		if a.prepared = written; a.meanSync <= smallSync {
+			a.pad(min(written, maxPadding))
+		}
+	}
+	return a.file.Sync()
+}
+
+// pad only saves time, so a disk with no room for it is no failure yet.
+func (a *Appender) pad(bytes int64) {
+	for end := a.prepared + bytes; a.prepared < end; {
+		n, err := a.file.WriteAt(zeros[a.prepared%int64(len(zeros)):], a.prepared)
+		if a.prepared += int64(n); err != nil {
+			return
+		}
+	}
+}
 
 func (a *Appender) trim() error {
 	a.prepared = a.end + int64(len(EndMark))

@@ -15,7 +15,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"hash/adler32"
 	"iter"
 	"math"
 	"strconv"
@@ -68,7 +67,7 @@ func BeginBatch(dst []byte) []byte {
 func FinishBatch(batch []byte) {
 	records := batch[BatchHeaderSize:]
 	binary.BigEndian.PutUint32(batch[len(BatchMagic):], uint32(len(records)))
-	binary.BigEndian.PutUint64(batch[len(BatchMagic)+4:], uint64(adler32.Checksum(records)))
+	binary.BigEndian.PutUint64(batch[len(BatchMagic)+4:], uint64(checksum(records)))
 }
 
 // AppendPrivate appends a record that ActiveMQ skips.
@@ -124,7 +123,7 @@ func batchSize(header []byte) (int64, bool) {
 // intact checks the checksum of a batch and the sizes of its records.
 func intact(batch []byte) bool {
 	records := batch[BatchHeaderSize:]
-	if sum := binary.BigEndian.Uint64(batch[len(BatchMagic)+4:]); sum != 0 && sum != uint64(adler32.Checksum(records)) {
+	if sum := binary.BigEndian.Uint64(batch[len(BatchMagic)+4:]); sum != 0 && sum != uint64(checksum(records)) {
 		return false
 	}
 	for len(records) >= recordHeaderSize {

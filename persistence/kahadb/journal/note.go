@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 )
 
@@ -39,7 +40,7 @@ func AppendNote(dst []byte, note Note, numbers ...uint32) []byte {
 }
 
 // Note returns the kind of a private record and its first numbers, or zeros.
-func (r Record) Note() (note Note, numbers [3]uint32) {
+func (r Record) Note() (note Note, numbers [4]uint32) {
 	body := r.Private()
 	if body == nil {
 		return 0, numbers
@@ -88,12 +89,19 @@ type Header struct {
 }
 
 // HeaderSize is the size of the batch that holds a Header.
-const HeaderSize = StampSize + recordHeaderSize + 13
+const HeaderSize = StampSize + recordHeaderSize + 17
+
+// Version is that of Baton's private records, and is in every Header. A later version must keep
+// the header's layout, so that this one can refuse its files.
+const Version = 1
+
+// ErrVersion is wrapped by the error for a file of a later Version.
+var ErrVersion = errors.New("a later release of Baton wrote the journal")
 
 // AppendHeader appends the first batch of a file.
 func AppendHeader(dst []byte, h Header) []byte {
 	start := len(dst)
-	dst = AppendNote(BeginStamped(dst, Stamp{Salt: h.Salt}), NoteHeader, h.Salt, h.Purged, h.PreviousEnd)
+	dst = AppendNote(BeginStamped(dst, Stamp{Salt: h.Salt}), NoteHeader, Version, h.Salt, h.Purged, h.PreviousEnd)
 	FinishBatch(dst[start:])
 	return dst
 }
@@ -106,8 +114,10 @@ func ReadHeader(file io.ReaderAt) (Header, error) {
 		return Header{}, err
 	}
 	if size, ok := batchSize(data[:n]); ok && size == int64(n) && n == HeaderSize && intact(data) {
-		if note, numbers := Record(data[StampSize:]).Note(); note == NoteHeader {
-			return Header{numbers[0], numbers[1], numbers[2]}, nil
+		if note, numbers := Record(data[StampSize:]).Note(); note == NoteHeader && numbers[0] > Version {
+			return Header{}, fmt.Errorf("%w: it has format version %d, and this release reads up to %d; upgrade Baton", ErrVersion, numbers[0], Version)
+		} else if note == NoteHeader {
+			return Header{numbers[1], numbers[2], numbers[3]}, nil
 		}
 	}
 	return Header{}, nil

@@ -64,6 +64,14 @@ func (r *Reader) Next() (Batch, error) {
 	if size > r.size-r.offset {
 		return Batch{}, ErrBroken
 	}
+	if size == BatchHeaderSize {
+		// ActiveMQ may end a file with an empty batch. A header torn behind its magic looks the same.
+		if data, err := r.peek(size + int64(len(EndMark))); err != nil {
+			return Batch{}, err
+		} else if len(bytes.TrimRight(data[len(BatchMagic):], "\x00")) == 0 {
+			return Batch{}, ErrBroken
+		}
+	}
 	data, err := r.peek(size)
 	if err != nil {
 		return Batch{}, err

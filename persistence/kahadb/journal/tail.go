@@ -85,7 +85,7 @@ type remainder struct {
 }
 
 func survey(file io.ReaderAt, size, offset int64) (remainder, error) {
-	in := bufio.NewReaderSize(io.NewSectionReader(file, offset, size-offset), 64<<10)
+	in := bufio.NewReaderSize(io.NewSectionReader(file, offset, size-offset), int(min(size-offset, 64<<10)))
 	start := make([]byte, len(EndMark))
 	n, err := io.ReadFull(in, start)
 	rest := remainder{marked: string(start) == EndMark, blank: bytes.Equal(start, zeros[:len(start)])}
