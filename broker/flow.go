@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"baton/persistence"
 	"baton/protocol/message"
 )
 
@@ -44,7 +45,12 @@ type shortage struct {
 	limit   int64
 }
 
+var fullDisk = shortage{"storeUsage", persistence.Full}
+
 func (s shortage) String() string {
+	if s == fullDisk {
+		return "the store's disk is full"
+	}
 	return fmt.Sprintf("the %s limit of %s is reached", s.setting, humanize.IBytes(uint64(s.limit)))
 }
 
@@ -82,7 +88,9 @@ func (b *Broker) shortageAt(d *destination, m *message.Message, pending int64) s
 		return shortage{}
 	}
 	stored := m.Persistent && (d.name.Kind == message.Queue || len(d.durableQueues()) > 0) || isScheduled(m)
-	if stored && limits.Store > 0 && b.store.Size() >= limits.Store {
+	if size := b.store.Size(); stored && size&persistence.Full != 0 {
+		return fullDisk
+	} else if stored && limits.Store > 0 && size >= limits.Store {
 		return shortage{"storeUsage", limits.Store}
 	}
 	// A full temp store holds back only those who would add to it.

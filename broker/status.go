@@ -62,7 +62,9 @@ func (b *Broker) Destinations(name message.Destination) (list []DestinationStatu
 type Usage struct{ Memory, Store, Temp int64 }
 
 // Usage returns the use of the limits.
-func (b *Broker) Usage() Usage { return Usage{b.memoryUsed(), b.store.Size(), b.spill.Used()} }
+func (b *Broker) Usage() Usage {
+	return Usage{b.memoryUsed(), b.store.Size() &^ persistence.Full, b.spill.Used()}
+}
 
 // ConnectionStatus describes a client.
 type ConnectionStatus struct {

@@ -38,6 +38,8 @@ type Term interface {
 	Check() error
 	// Done is closed once the term has ended, by loss or by Release.
 	Done() <-chan struct{}
+	// Lose ends the term with a cause for Check to report. Only Release frees the lock.
+	Lose(cause error)
 	// Release ends the term and lets a slave win at once. Calling it again does nothing.
 	Release() error
 }

@@ -39,12 +39,16 @@ type Store interface {
 	// called, and may see later ones. It may block on I/O. The messages belong to the caller.
 	Read(from Cursor, limit Limit) (Page, error)
 
-	// Size returns the bytes that count against the store limit. It is cheap enough for every send.
+	// Size returns the bytes that count against the store limit, perhaps with the bit Full set.
+	// It is cheap enough for every send.
 	Size() int64
 
 	// Close finishes or fails the batches under way, and returns after their last done.
 	Close() error
 }
+
+// Full is set in the Size of a store whose disk has room for removes only.
+const Full = 1 << 62
 
 // Seq is a message's place in its destination. The store gives it out: it is above 0 and rises in
 // the order of Apply, perhaps with gaps. It need not be the same after the store is opened again.

@@ -86,7 +86,7 @@ func (f lockFile) writeStamp(mine stamp) error {
 
 // incurable tells a mistake in the set-up from an outage of the file system.
 func incurable(err error) bool {
-	for _, cause := range []error{fs.ErrPermission, unix.ENOTDIR, unix.EISDIR, unix.EROFS, unix.EINVAL, unix.ELOOP, unix.ENAMETOOLONG, errors.ErrUnsupported} {
+	for _, cause := range []error{fs.ErrPermission, unix.ENOTDIR, unix.EISDIR, unix.EINVAL, unix.ELOOP, unix.ENAMETOOLONG, errors.ErrUnsupported} {
 		if errors.Is(err, cause) {
 			return true
 		}

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"baton/lock"
 	"baton/persistence"
-	"baton/persistence/kahadb/takeover"
+// Incurable reports whether an error of Open is one that trying again cannot cure. A disk that is
+// full, read-only or failing may recover.
+func Incurable(err error) bool {
 )
 
 const (
@@ -68,10 +71,13 @@ func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, er
 	}
 }
 
-// Incurable reports whether an error of Open is one that trying again cannot cure.
+// Incurable reports whether an error of Open is one that trying again cannot cure. A disk that is
+// full, read-only or failing may recover.
 func Incurable(err error) bool {
 	_, refused := errors.AsType[*refusal](err)
-	return refused && !errors.Is(err, lock.ErrLost) || errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrPermission)
+	_, ofTheDisk := errors.AsType[syscall.Errno](err)
+	return refused && !ofTheDisk && !errors.Is(err, lock.ErrLost) ||
+		errors.Is(err, ErrDamaged) || errors.Is(err, journal.ErrVersion) || errors.Is(err, fs.ErrPermission)
 }
 
 // pause reports whether the time has passed before ctx ended.

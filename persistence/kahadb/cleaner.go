@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"baton/persistence/kahadb/disk"
@@ -14,10 +13,6 @@ import (
 )
 
 const (
-	// The reserve is a file that gives up its room when the disk is full, so that consumers can
-	// still drain it.
-	reserveName    = "baton.reserve"
-	maxReserveSize = 32 << 20
 	// startDelay keeps the first round out of the way of the clients that a failover brings.
 	startDelay = 500 * time.Millisecond
 	// fullInterval is how often the cleaner looks for room on a full disk.
@@ -288,30 +283,4 @@ func (c *cleaner) replace(file *sealedFile, t *table, change func() error) error
 		c.size.Add(t.length)
 	}
 	return errors.Join(err, disk.Discard(c.dir, indexName(file.file)), c.syncDirectory())
-}
-
-// spendReserve reports whether there was a reserve to give up. Any goroutine may call it.
-func (c *cleaner) spendReserve() bool {
-	c.setFull(true)
-	defer c.nudge()
-	return c.dir.Remove(reserveName) == nil
-}
-
-func (c *cleaner) keepReserve() {
-	if c.interrupted() != nil {
-		return
-	}
-	err := c.dir.Reserve(reserveName, min(c.options.MaxFileLength, maxReserveSize))
-	c.setFull(isFull(err))
-}
-
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
-
-func (c *cleaner) setFull(full bool) {
-	switch was := c.full.Swap(full); {
-	case full && !was:
-		c.log.Error("the disk is full: persistent sends are held back until consumers or you make room", "directory", c.dir.Path(""))
-	case was && !full:
-		c.log.Info("the disk has room again", "directory", c.dir.Path(""))
-	}
 }

@@ -128,7 +128,11 @@ func (c *cleaner) judge(file *sealedFile, u *use, thorough bool) verdict {
 			garbage += int64(float64(file.removes[file.file]) * (1 - float64(live)/float64(file.addBytes)))
 		}
 	}
-	if !file.blocking && garbage < file.length/2 {
+	worthwhile := file.length / 2
+	if c.full.Load() {
+		worthwhile = file.length / 8 // or acknowledgements would use up the reserve and free nothing
+	}
+	if !file.blocking && garbage < worthwhile {
 		return keepFile
 	}
 	was := file.sparse

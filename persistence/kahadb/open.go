@@ -20,6 +20,14 @@ func Open(options Options, term lock.Term, mirror Mirror) (*Store, error) {
 // Open replays the rest of the journal and returns the store for a term that the caller holds.
 // The mirror may be nil. Afterwards the Follower is as good as new.
 func (f *Follower) Open(term lock.Term, mirror Mirror) (*Store, error) {
+	store, err := f.open(term, mirror)
+	if isFull(err) && f.dir.Remove(reserveName) == nil {
+		return f.open(term, mirror)
+	}
+	return store, err
+}
+
+func (f *Follower) open(term lock.Term, mirror Mirror) (*Store, error) {
 	f.fence = term.Check
 	defer func() { f.fence, f.replay, f.reader, f.parser = nil, replay{}, journal.Reader{}, parser{} }()
 	if err := errors.Join(f.options.Validate(), term.Check()); err != nil {

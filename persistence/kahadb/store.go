@@ -2,7 +2,6 @@ package kahadb
 
 import (
 	"errors"
-	"math"
 	"sync"
 	"sync/atomic"
 
@@ -75,7 +74,9 @@ func startStore(f *Follower, lengths map[uint32]int64, term lock.Term, mirror Mi
 	if s.writer, err = newWriter(s, f.at.Position); err != nil {
 		return nil, err
 	}
+	s.cleaner.keepReserve()
 	s.close = sync.OnceValue(s.shutDown)
+	go s.writer.watch()
 	go s.writer.run()
 	go s.cleaner.run()
 	return s, nil
@@ -92,11 +93,10 @@ func (s *Store) Recover() (*persistence.State, error) {
 // Apply implements persistence.Store.
 func (s *Store) Apply(batch *persistence.Batch, done func(error)) { s.intake.Put(batch, done) }
 
-// Size implements persistence.Store. It is the length of the journal, or beyond any limit while the
-// disk is full: that holds producers back, and leaves what room there is for acknowledgements.
+// Size implements persistence.Store. It counts the journal files.
 func (s *Store) Size() int64 {
 	if s.full.Load() {
-		return math.MaxInt64 / 2
+		return s.size.Load() | persistence.Full
 	}
 	return s.size.Load()
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"baton/persistence/internal/intake"
@@ -35,6 +36,8 @@ type writer struct {
 	rest    *time.Timer
 	resting bool // rest is set
 	stopped chan struct{}
+	// steps rises as the writer starts and ends work that needs the disk, so it is odd meanwhile.
+	steps atomic.Uint64
 }
 
 // newWriter starts the term's own file after the one that ends at previous.
@@ -85,6 +88,8 @@ func (w *writer) attempt(step func() error) {
 	if w.failure != nil {
 		return
 	}
+	w.steps.Add(1)
+	defer w.steps.Add(1)
 	if err := step(); err != nil {
 		w.failure = fmt.Errorf("writing the journal in %s: %w", w.dir.Path(""), err)
 	}
@@ -133,7 +138,7 @@ func (w *writer) commit(requests []intake.Request) (count int, err error) {
 		size += more
 	}
 	err = w.append(func() {
-		w.batch = slices.Grow(w.batch, int(size))
+		w.batch = slices.Grow(w.batch, int(size)+len(journal.EndMark))
 		for _, request := range requests[:count] {
 			w.encode(request.Batch)
 			awaited = awaited || !request.Batch.Lazy
@@ -195,7 +200,10 @@ func (w *writer) write() error {
 func (w *writer) withReserve(step func() error) error {
 	err := step()
 	if isFull(err) && w.cleaner.spendReserve() {
-		return step()
+		if again := step(); again != nil {
+			return errors.Join(err, again)
+		}
+		return nil
 	}
 	return err
 }
@@ -216,7 +224,9 @@ func (w *writer) confirm(sync bool) error {
 			return err
 		}
 	}
-	if err := w.mirror.Wait(); err != nil {
+	w.steps.Add(1)
+	err := w.mirror.Wait()
+	if w.steps.Add(1); err != nil {
 		return err
 	}
 	if err := w.term.Check(); err != nil {

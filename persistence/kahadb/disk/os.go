@@ -72,7 +72,10 @@ func (d OS) Reserve(name string, size int64) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(osFile{file}.allocate(size), file.Close())
+	if err := errors.Join(osFile{file}.allocate(size), file.Close()); err != nil {
+		return errors.Join(err, Discard(d, name)) // a quota, which Statfs does not show
+	}
+	return nil
 }
 
 // Make creates the directory and its parents, durably.
