@@ -5,15 +5,23 @@ import (
 
 	"baton/lock"
 	"baton/persistence"
+	"baton/persistence/kahadb/disk"
 	"baton/persistence/storetest"
 )
 
 var none persistence.SubscriptionKey
 
-// testOptions gives small files, and leaves the rounds of the cleaner to the test.
-func testOptions(t testing.TB) Options {
+// simulated gives small files, and leaves the rounds of the cleaner to the test.
+func simulated(dir disk.Dir) Options {
 	options := DefaultOptions()
-	options.Directory, options.MaxFileLength, options.manual = t.TempDir(), 8<<10, true
+	options.Disk, options.MaxFileLength, options.manual = dir, 8<<10, true
+	return options
+}
+
+// testOptions is simulated, but on a real disk.
+func testOptions(t testing.TB) Options {
+	options := simulated(nil)
+	options.Directory = t.TempDir()
 	return options
 }
 
