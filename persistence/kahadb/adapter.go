@@ -11,9 +11,8 @@ import (
 
 	"baton/lock"
 	"baton/persistence"
-// Incurable reports whether an error of Open is one that trying again cannot cure. A disk that is
-// full, read-only or failing may recover.
-func Incurable(err error) bool {
+	"baton/persistence/kahadb/journal"
+	"baton/persistence/kahadb/takeover"
 )
 
 const (
@@ -75,7 +74,8 @@ func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, er
 // full, read-only or failing may recover.
 func Incurable(err error) bool {
 	_, refused := errors.AsType[*refusal](err)
-	_, ofTheDisk := errors.AsType[syscall.Errno](err)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	ofTheDisk := isFull(err) || errno == syscall.EROFS || errno == syscall.EIO || errno == syscall.ESTALE
 	return refused && !ofTheDisk && !errors.Is(err, lock.ErrLost) ||
 		errors.Is(err, ErrDamaged) || errors.Is(err, journal.ErrVersion) || errors.Is(err, fs.ErrPermission)
 }
