@@ -111,7 +111,7 @@ func FetchActiveMQ() (classpath string, err error) {
 	for _, module := range []string{"client", "broker", "spring", "kahadb-store", "jdbc-store", "stomp"} {
 		artifacts = append(artifacts, "org.apache.activemq:activemq-"+module+":"+ActiveMQVersion)
 	}
-	return maven(artifacts)
+	return FetchMaven(artifacts...)
 }
 
 // Start runs the process, which must not be running.

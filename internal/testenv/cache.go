@@ -83,12 +83,13 @@ const (
 // Maven returns the classpath of the artifacts, each group:artifact:version, and all they need.
 func Maven(t testing.TB, artifacts ...string) string {
 	t.Helper()
-	classpath, err := maven(artifacts)
+	classpath, err := FetchMaven(artifacts...)
 	must(t, err)
 	return classpath
 }
 
-func maven(artifacts []string) (classpath string, err error) {
+// FetchMaven is Maven for a program that is not a test.
+func FetchMaven(artifacts ...string) (classpath string, err error) {
 	dependencies := ""
 	for _, artifact := range artifacts {
 		parts := strings.Split(artifact, ":")

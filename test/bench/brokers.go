@@ -15,20 +15,7 @@ import (
 
 	"baton/failover/drill/session"
 	"baton/internal/peer"
-	"baton/internal/testenv"
 )
-
-// setup is a way of deploying a broker.
-type setup int
-
-const (
-	single setup = iota
-	openWire
-	postgres
-	replicated
-)
-
-var configs = [...]string{single: "single.xml", openWire: "single.xml", postgres: "jdbc-rowlock.xml", replicated: "replicated.xml"}
 
 // broker is a product that can be measured. To add one, add it to peers.
 type broker struct {
@@ -38,55 +25,19 @@ type broker struct {
 	command func(d *deployment, n *node) (*exec.Cmd, error)
 	// guest is the name and password to log in with, if one is needed.
 	guest string
+	// confirmsEarly marks a peer that is not of equal durability: it confirms a send before it has synced it.
+	confirmsEarly bool
 	// The size rows ask each broker for about as much as it can bear; 0 leaves it out.
 	connections, backlog int
 }
 
 var baton = broker{
 	name:   "Baton",
-	setups: map[setup]setup{single: single, openWire: openWire, postgres: postgres, replicated: replicated},
+	setups: everySetup(),
 	command: func(d *deployment, n *node) (*exec.Cmd, error) {
 		return exec.Command(d.Baton, append([]string{"start", n.config, "--admin", n.admin.Address()}, n.defines...)...), nil
 	},
 	connections: 10_000, backlog: 10_000_000,
-}
-
-var peers = map[string]broker{
-	"activemq":  activeMQ("ActiveMQ 5", peer.DebianActiveMQ),
-	"activemq6": activeMQ("ActiveMQ 6", testenv.FetchActiveMQ),
-	"rabbitmq":  {name: "RabbitMQ", setups: map[setup]setup{single: single}, command: rabbitMQ, guest: "guest"},
-}
-
-func activeMQ(name string, classpath func() (string, error)) broker {
-	return broker{
-		name:   name,
-		setups: map[setup]setup{single: single, openWire: openWire, postgres: postgres, replicated: single},
-		command: func(_ *deployment, n *node) (*exec.Cmd, error) {
-			jars, err := classpath()
-			return peer.ActiveMQCommand(jars, n.config, n.directory, n.defines...), err
-		},
-		connections: 3000, backlog: 500_000,
-	}
-}
-
-// rabbitMQ runs Debian's server with classic queues. It gets a name daemon on loopback, or it would
-// leave one of its own running. Its script ends by becoming the Erlang machine if it may read input.
-func rabbitMQ(d *deployment, n *node) (*exec.Cmd, error) {
-	plugins, config := filepath.Join(n.directory, "plugins"), filepath.Join(n.directory, "rabbitmq.conf")
-	names, cmd := exec.Command("epmd"), exec.Command("/usr/lib/rabbitmq/bin/rabbitmq-server")
-	names.Env = append(os.Environ(), "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT="+strconv.Itoa(n.replication.Number))
-	cmd.Env = append(names.Environ(), "HOME="+n.directory, "RABBITMQ_MNESIA_BASE="+n.directory, "RABBITMQ_LOG_BASE="+n.directory,
-		"RABBITMQ_ENABLED_PLUGINS_FILE="+plugins, "RABBITMQ_CONFIG_FILE="+config, "RABBITMQ_NODENAME=bench@localhost",
-		"RABBITMQ_ALLOW_INPUT=true", "RABBITMQ_DIST_PORT="+strconv.Itoa(n.admin.Number),
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-noinput -kernel inet_dist_use_interface {127,0,0,1}")
-	daemon, err := peer.Start(names)
-	if err != nil {
-		return nil, fmt.Errorf("RabbitMQ is needed (apt-get install rabbitmq-server): %w", err)
-	}
-	d.closers = append(d.closers, daemon.Kill)
-	return cmd, errors.Join(
-		os.WriteFile(plugins, []byte("[rabbitmq_stomp].\n"), 0o600),
-		os.WriteFile(config, []byte("listeners.tcp = none\nstomp.listeners.tcp.1 = "+n.stomp.Address()+"\n"), 0o600))
 }
 
 // node is one process of a broker.
@@ -101,9 +52,12 @@ type node struct {
 type deployment struct {
 	*bench
 	broker  broker
+	setup   setup
 	nodes   []*node
 	master  *node
 	closers []func()
+	// names counts the names that fresh has given out.
+	names int
 }
 
 const startPatience = 5 * time.Minute
@@ -112,23 +66,10 @@ var allInSync = regexp.MustCompile(`in-sync members changed.* count=3`)
 
 // deploy starts a broker on empty storage. Call close even if it fails.
 func (b *bench) deploy(ctx context.Context, who broker, how setup) (*deployment, error) {
-	d := &deployment{bench: b, broker: who}
-	count, defines := 1, []string(nil)
-	switch how {
-	case postgres:
-		server, err := peer.StartPostgres(ctx)
-		if err != nil {
-			return d, err
-		}
-		d.closers = append(d.closers, server.Close)
-		defines = []string{"-Djdbc.url=" + peer.Database{Server: server, Name: "postgres"}.JDBC(), "-Djdbc.user=" + peer.PostgresUser}
-	case replicated:
-		server, err := peer.StartZooKeeper(ctx, 1, 2*time.Second)
-		if err != nil {
-			return d, err
-		}
-		d.closers = append(d.closers, server.Close)
-		count, defines = 3, []string{"-Dzk.address=" + server.Address(), "-Dreplication.secret=the secret of a benchmark"}
+	d := &deployment{bench: b, broker: who, setup: how}
+	count, defines, err := d.surround(ctx)
+	if err != nil {
+		return d, err
 	}
 	for range count {
 		if err := d.addNode(filepath.Join(b.Configs, configs[how]), defines); err != nil {
@@ -159,19 +100,34 @@ func (d *deployment) addNode(config string, defines []string) (err error) {
 		"-Dstomp.port="+strconv.Itoa(n.stomp.Number), "-Dopenwire.port="+strconv.Itoa(n.openWire.Number),
 		"-Dreplication.port="+strconv.Itoa(n.replication.Number))
 	d.nodes = append(d.nodes, n)
+	if d.setup == farSlaves {
+		address, err := d.distant(n.replication.Address())
+		n.defines = append(n.defines, "-Dreplication.advertise="+address)
+		return err
+	}
 	return nil
 }
 
+// launch starts the process of a node, and returns when it did.
+func (d *deployment) launch(n *node) (time.Time, error) {
+	cmd, err := d.broker.command(d, n)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if d.setup == slowDisk {
+		cmd = withSlowDisk(cmd)
+	}
+	began := time.Now()
+	cmd.Dir = n.directory
+	n.Process, err = peer.Start(cmd)
+	return began, err
+}
+
 // start runs the nodes, and returns how long it was until one accepted a STOMP client.
-func (d *deployment) start(ctx context.Context) (time.Duration, error) {
+func (d *deployment) start(ctx context.Context) (_ time.Duration, err error) {
 	var began time.Time
 	for _, n := range d.nodes {
-		cmd, err := d.broker.command(d, n)
-		if err != nil {
-			return 0, err
-		}
-		cmd.Dir, began = n.directory, time.Now()
-		if n.Process, err = peer.Start(cmd); err != nil {
+		if began, err = d.launch(n); err != nil {
 			return 0, err
 		}
 	}
@@ -195,7 +151,14 @@ func (d *deployment) start(ctx context.Context) (time.Duration, error) {
 }
 
 func (d *deployment) stomp() session.Broker {
-	return session.Broker{Address: d.master.stomp.Address(), VirtualHost: "/", User: d.broker.guest, Password: d.broker.guest}
+	to := session.Broker{Address: d.master.stomp.Address(), VirtualHost: "/", User: d.broker.guest, Password: d.broker.guest}
+	if d.setup == secure {
+		to.TLS = ownCertificate
+	}
+	if d.setup == webSocket {
+		to.Upgrade = upgrade
+	}
+	return to
 }
 
 func (d *deployment) kill() {

@@ -11,6 +11,8 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -22,7 +24,8 @@ type bench struct {
 	Baton     string         `default:"bin/baton" type:"existingfile" help:"The program to measure."`
 	Configs   string         `default:"internal/testenv/configs" type:"existingdir" help:"The configs, which all brokers share."`
 	Directory string         `type:"existingdir" help:"Put the brokers' files beneath this directory."`
-	Peers     []string       `default:"activemq" enum:"activemq,activemq6,rabbitmq," help:"The brokers to compare with: activemq, activemq6, rabbitmq. Targets are ratios to the first."`
+	Peers     []string       `default:"activemq,activemq6,artemis,rabbitmq" enum:"activemq,activemq6,artemis,rabbitmq,rabbitmq-classic," help:"The brokers to compare with: ${enum}. Targets are ratios to the first."`
+	Width     bool           `help:"Time each feature, in place of the main workloads."`
 	Rows      *regexp.Regexp `default:"." help:"Measure only the rows whose names match."`
 	Repeats   int            `default:"3" help:"Measurements of each row."`
 	WarmUp    time.Duration  `default:"3s" help:"Load before a row's first measurement; a quarter as much before the others."`
@@ -30,8 +33,9 @@ type bench struct {
 	Scale     float64        `default:"1" help:"Multiplies the numbers of messages and connections in the size and recovery rows."`
 
 	brokers []broker // Baton first
-	// javaRuns holds what the Java client measured of Baton.
-	javaRuns []javaRun
+	// runs holds Baton's measurements by row.
+	runs map[string][]run
+	keys func() (string, error)
 	// failures holds what went wrong with Baton. A peer's failure is only shown.
 	failures []error
 }
@@ -52,7 +56,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.Directory)
-	b.brokers = []broker{baton}
+	b.brokers, b.runs, b.keys = []broker{baton}, map[string][]run{}, sync.OnceValues(b.makeKeys)
 	for _, name := range b.Peers {
 		if name != "" {
 			b.brokers = append(b.brokers, peers[name])
@@ -60,13 +64,16 @@ func (b *bench) run(ctx context.Context) (err error) {
 	}
 	fmt.Printf("Measured on %d cores (%s), which brokers and clients share. Each figure is the median of %d runs of %s, ± half their range.\n",
 		runtime.NumCPU(), processorName(), b.Repeats, b.Duration)
-	if err := b.ceilings(); err != nil {
-		return err
+	chosen := slices.Concat(rows, openWireRows)
+	if b.Width {
+		chosen = slices.Clone(width)
 	}
-	b.throughput(ctx)
-	b.clientCaps()
-	b.size(ctx)
-	return errors.Join(append(b.failures, ctx.Err())...)
+	chosen = slices.DeleteFunc(chosen, func(r row) bool { return !b.Rows.MatchString(r.name) })
+	b.throughput(ctx, chosen)
+	if err = b.caps(chosen); !b.Width {
+		b.size(ctx)
+	}
+	return errors.Join(append(b.failures, err, ctx.Err())...)
 }
 
 // fail notes that a broker could not complete a row.

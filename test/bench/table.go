@@ -9,19 +9,22 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
+// missing stands for a figure that a broker does not have.
+var missing = math.NaN()
+
 // samples is the repeated measurements of one figure. It is empty if the broker has none.
 type samples []float64
 
 func (s samples) median() float64 {
 	if len(s) == 0 {
-		return math.NaN()
+		return missing
 	}
 	sorted := slices.Sorted(slices.Values(s))
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
 func (s samples) String() string {
-	if len(s) < 2 || s.median() == 0 {
+	if len(s) < 2 || !(s.median() > 0) {
 		return number(s.median())
 	}
 	return fmt.Sprintf("%s ±%.0f%%", number(s.median()), (slices.Max(s)-slices.Min(s))/2/s.median()*100)
@@ -86,7 +89,7 @@ func (b *bench) comparison(title string, more ...string) *table {
 
 // compare adds a row of a comparison. A target with the unit × bounds the ratio, any other Baton's own figure.
 func (t *table) compare(label string, figures []samples, goal target, more ...string) {
-	cells, ratio := []string{label}, math.NaN()
+	cells, ratio := []string{label}, missing
 	for _, figure := range figures {
 		cells = append(cells, figure.String())
 	}

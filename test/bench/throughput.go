@@ -28,7 +28,7 @@ var rows = []row{
 	{"durable-1", "Durable, 1 producer waiting for each receipt, 1 consumer", single, atLeast(2), stompRate(durable(1, 1, 128, 1))},
 	{"durable-1k", "Durable, 1 KiB, 32 producers, 4 consumers", single, atLeast(3), stompRate(durable(32, 4, 1<<10, 1))},
 	{"pipelined", "Durable, 4 producers with 256 receipts outstanding each, 4 consumers", single, atLeast(30), stompRate(durable(4, 4, 128, 256))},
-	{"latency", "Durable, 2,000 a second: 99th percentile from send to delivery, in ms", single, atMost(0.5), latency},
+	{"latency", "Durable, 2,000 a second: 99th percentile from send to delivery, in ms", single, atMost(0.5), latency(128)},
 	{"transient", "`persistent:false`, no receipts, 2 producers, 2 consumers", single, atLeast(8), stompRate(transient("/queue/", 2, 2))},
 	{"topic", "Topic, `persistent:false`, 1 producer, 10 subscribers (deliveries)", single, atLeast(10), stompRate(transient("/topic/", 1, 10))},
 	{"drain", "Draining a stored backlog, 1 consumer", single, atLeast(20), stompRate(backlog())},
@@ -69,31 +69,33 @@ func (d *deployment) load(ctx context.Context, o perf.Options, name string, warm
 func stompRate(o perf.Options) measurement {
 	return func(ctx context.Context, d *deployment, name string, warmUp time.Duration) (float64, float64, error) {
 		result, err := d.load(ctx, o, name, warmUp)
+		measured := run{perSecond: result.Throughput, clientCPU: result.ClientCPU, brokerCPU: result.BrokerCPU}
+		if o.Persistent && !o.Backlog && o.Mix.Copies == 0 && o.Destination == "/queue/" && (d.setup == single || d.setup == wide) {
+			measured.window, measured.size = o.Producers*o.Outstanding, o.Size
+		}
+		if err == nil {
+			d.noteRun(name, measured)
+		}
 		return result.Throughput, result.BrokerCPU, err
 	}
 }
 
-func latency(ctx context.Context, d *deployment, name string, warmUp time.Duration) (float64, float64, error) {
-	o := durable(8, 2, 128, 1)
-	o.Rate = 2000
-	result, err := d.load(ctx, o, name, warmUp)
-	if result.Delivery == nil {
-		return math.NaN(), math.NaN(), err
+func latency(size int) measurement {
+	return func(ctx context.Context, d *deployment, name string, warmUp time.Duration) (float64, float64, error) {
+		result, err := d.load(ctx, with(durable(8, 2, size, 1), func(o *perf.Options) { o.Rate = 2000 }), name, warmUp)
+		if result.Delivery == nil {
+			return missing, missing, err
+		}
+		return result.Delivery.P99.Seconds() * 1000, result.BrokerCPU, err
 	}
-	return result.Delivery.P99.Seconds() * 1000, result.BrokerCPU, err
 }
 
-func (b *bench) throughput(ctx context.Context) {
-	t := b.comparison("Throughput, in messages consumed a second", "Broker CPU, µs a message")
+func (b *bench) throughput(ctx context.Context, chosen []row) {
+	t := b.comparison("Throughput, in messages consumed a second", "To the best durable peer", "Broker CPU, µs a message")
 	for how := range setup(len(configs)) {
-		var chosen []row
-		for _, r := range slices.Concat(rows, openWireRows) {
-			if r.setup == how && b.Rows.MatchString(r.name) {
-				chosen = append(chosen, r)
-			}
-		}
-		if len(chosen) > 0 && ctx.Err() == nil {
-			b.measureSetup(ctx, t, how, chosen)
+		together := slices.DeleteFunc(slices.Clone(chosen), func(r row) bool { return r.setup != how })
+		if len(together) > 0 && ctx.Err() == nil {
+			b.measureSetup(ctx, t, how, together)
 		}
 	}
 }
@@ -109,7 +111,11 @@ func (b *bench) measureSetup(ctx context.Context, t *table, how setup, chosen []
 		defer d.close()
 		if err == nil {
 			// A JVM needs many seconds to compile its way to full speed.
-			_, _, err = chosen[0].measure(ctx, d, "warm-up", 2*b.WarmUp)
+			warmUp := stompRate(durable(32, 4, 128, 4))
+			if how == openWire {
+				warmUp = chosen[0].measure
+			}
+			_, _, err = warmUp(ctx, d, "warm-up", 2*b.WarmUp)
 		}
 		if err != nil {
 			b.fail(who, configs[offered], err)
@@ -145,5 +151,23 @@ func (b *bench) measureRow(ctx context.Context, t *table, r row, deployments []*
 	for _, used := range processor {
 		costs = append(costs, number(used.median()))
 	}
-	t.compare(r.label, figures, r.goal, strings.Join(costs, " / "))
+	t.compare(r.label, figures, r.goal, b.toBestPeer(figures, r.goal), strings.Join(costs, " / "))
+}
+
+// toBestPeer is how many times better Baton is than the best peer of equal durability.
+func (b *bench) toBestPeer(figures []samples, goal target) string {
+	var leads []float64
+	for i, who := range b.brokers {
+		lead := figures[0].median() / figures[i].median()
+		if goal.atMost {
+			lead = 1 / lead
+		}
+		if i > 0 && !who.confirmsEarly && !math.IsNaN(lead) {
+			leads = append(leads, lead)
+		}
+	}
+	if len(leads) == 0 {
+		return number(missing)
+	}
+	return number(slices.Min(leads))
 }

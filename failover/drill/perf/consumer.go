@@ -104,7 +104,7 @@ func (c *consumer) wasSent(s stamp) bool {
 
 func (c *consumer) count(s stamp) {
 	c.received++
-	if c.seen[s.producer].add(s.sequence) {
+	if c.seen[s.producer].add(s.sequence) && !c.Mix.AnyOrder {
 		c.reordered++
 	}
 	if c.measuring.Load() && !c.Backlog {

@@ -51,6 +51,8 @@ type Mix struct {
 	ClientID string
 	// Copies is how many consumers get each message, unless that follows from the Destination.
 	Copies int
+	// AnyOrder is for a workload in which one producer's messages may rightly arrive out of order.
+	AnyOrder bool
 }
 
 func (o *Options) isTopic() bool { return strings.HasPrefix(o.Destination, "/topic/") }
