@@ -121,7 +121,7 @@ func dataSource(t *table.Table, target *postgres.DataSource, elsewhere func() bo
 			name, value, _ := strings.Cut(property, "=")
 			source.Properties[strings.TrimSpace(name)] = strings.TrimSpace(value)
 		}
-		if source.URL == "" && t.Require("databaseName") {
+		if source.URL == "" && t.Sound() && t.Require("databaseName") {
 			source.URL = "jdbc:postgresql://" + net.JoinHostPort(host, strconv.Itoa(cmp.Or(port, 5432))) + "/" + url.PathEscape(database)
 		}
 		if _, err := source.Config(); source.URL == "" || !t.Check(err) || !t.Sound() {

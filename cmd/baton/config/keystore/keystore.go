@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,8 +28,20 @@ var (
 
 func isPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
 
-// asText drops the byte-order marks of a PEM file, or of several that were joined, which would hide a block.
-func asText(data []byte) []byte { return bytes.ReplaceAll(data, []byte("\ufeff"), nil) }
+var pemMarker = regexp.MustCompile(`[ \t]*(-----(?:BEGIN|END) [^-]*-----)`)
+
+// decodePEM returns the blocks of a PEM file, however it was saved, indented or joined to others. The
+// decoder passes over a block that it cannot read, which would lose a certificate or a revocation.
+func decodePEM(data []byte) (blocks []*pem.Block, err error) {
+	text := pemMarker.ReplaceAll(bytes.ReplaceAll(data, []byte("\r"), nil), []byte("\n$1\n"))
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		blocks = append(blocks, block)
+	}
+	if begun := bytes.Count(text, []byte("-----BEGIN ")); len(blocks) < begun {
+		return nil, fmt.Errorf("only %d of its %d PEM blocks can be read; one is damaged or cut short", len(blocks), begun)
+	}
+	return blocks, nil
+}
 
 // Identities returns the private keys of a store, each with its chain of certificates.
 func Identities(data []byte, password, keyPassword string) ([]tls.Certificate, error) {
@@ -38,7 +51,15 @@ func Identities(data []byte, password, keyPassword string) ([]tls.Certificate, e
 	case isPEM(data) && bytes.Contains(data, []byte("ENCRYPTED")):
 		return nil, errors.New("the PEM key is encrypted; decrypt it with `openssl pkey`, or use a PKCS12 store")
 	case isPEM(data):
-		identity, err := tls.X509KeyPair(asText(data), asText(data))
+		blocks, err := decodePEM(data)
+		if err != nil {
+			return nil, err
+		}
+		var text []byte
+		for _, block := range blocks {
+			text = append(text, pem.EncodeToMemory(block)...)
+		}
+		identity, err := tls.X509KeyPair(text, text)
 		return []tls.Certificate{identity}, err
 	}
 	identity, _, err := decodePKCS12(data, password)
@@ -52,7 +73,10 @@ func Trusted(data []byte, password string) (trusted []*x509.Certificate, err err
 	case bytes.HasPrefix(data, jksMagic):
 		trusted, err = jksTrusted(data, password)
 	case isPEM(data):
-		trusted, err = x509.ParseCertificates(bytes.Join(pemBlocks(data, "CERTIFICATE"), nil))
+		var encoded [][]byte
+		if encoded, err = pemBlocks(data, "CERTIFICATE"); err == nil {
+			trusted, err = x509.ParseCertificates(bytes.Join(encoded, nil))
+		}
 	default:
 		if trusted, err = pkcs12.DecodeTrustStore(data, password); err != nil {
 			var identity tls.Certificate
@@ -105,7 +129,10 @@ func decodePKCS12(data []byte, password string) (identity tls.Certificate, other
 
 // Revocations returns the revocation lists of a PEM or DER file.
 func Revocations(data []byte) ([]*x509.RevocationList, error) {
-	encoded := pemBlocks(data, "X509 CRL")
+	encoded, err := pemBlocks(data, "X509 CRL")
+	if err != nil {
+		return nil, err
+	}
 	if encoded == nil {
 		encoded = [][]byte{data}
 	}
@@ -120,13 +147,14 @@ func Revocations(data []byte) ([]*x509.RevocationList, error) {
 	return lists, nil
 }
 
-func pemBlocks(data []byte, kind string) (blocks [][]byte) {
-	for block, rest := pem.Decode(asText(data)); block != nil; block, rest = pem.Decode(rest) {
+func pemBlocks(data []byte, kind string) (encoded [][]byte, err error) {
+	blocks, err := decodePEM(data)
+	for _, block := range blocks {
 		if block.Type == kind {
-			blocks = append(blocks, block.Bytes)
+			encoded = append(encoded, block.Bytes)
 		}
 	}
-	return blocks
+	return encoded, err
 }
 
 func explainPKCS12(data []byte, err error) error {

@@ -68,6 +68,9 @@ func TestOneStoreForTheKeyAndForTrust(t *testing.T) {
 	}{
 		"JKS":                       {asJKS(), []string{"broker", "client"}},
 		"PEM":                       {asPEM(), []string{"broker", "root"}},
+		"PEM, with CR line ends":    {bytes.ReplaceAll(asPEM(), []byte("\n"), nil), []string{"broker", "root"}},
+		"PEM, indented":             {bytes.ReplaceAll(asPEM(), []byte("\n"), []byte("\n  ")), []string{"broker", "root"}},
+		"PEM, joined on one line":   {bytes.ReplaceAll(asPEM(), []byte("\r\n\ufeff"), nil), []string{"broker", "root"}},
 		"PKCS12":                    {asPKCS12(leaf, root), []string{"broker"}},
 		"PKCS12, trusted one first": {asPKCS12(client, leaf, root), []string{"broker", "client"}},
 		"PKCS12, trusted issuer":    {asPKCS12(leaf, root, root), []string{"broker", "root"}},
@@ -94,6 +97,9 @@ func TestStoresThatAreOfNoUse(t *testing.T) {
 	}
 	if _, err := Trusted(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY"}), ""); err == nil {
 		t.Error("a trust store with no certificate was taken")
+	}
+	if _, err := Trusted(bytes.Replace(asPEM(), []byte("\r\nM"), []byte("\r\n?"), 1), ""); err == nil {
+		t.Error("a damaged certificate was passed over")
 	}
 }
 
