@@ -2,6 +2,7 @@ package drill
 
 import (
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"baton/failover/drill/history"
@@ -9,27 +10,49 @@ import (
 	"baton/protocol/stomp"
 )
 
-// consumer is the only reader of a queue. It asks for a receipt for each acknowledgement, since only
+// subscribed is the receipt that a SUBSCRIBE asks for.
+const subscribed = "subscribed"
+
+// consumer is the only reader of a queue or a durable subscription. It asks for a receipt for each acknowledgement, since only
 // a confirmed one forbids a redelivery.
 type consumer struct {
 	*load
-	queue string
-	// closer is the producer whose one message is the last on the queue; drained tells that it has come.
+	destination string
+	// reading tells that it has been started for good. Only the drill's own goroutine uses it.
+	reading bool
+	// subscribed tells that a master has confirmed the subscription.
+	subscribed atomic.Bool
+	// closer is the producer whose one message is the last on the destination; drained tells that it has come.
 	closer  int
 	drained atomic.Bool
 }
 
-func (c *consumer) connectHeaders() []string { return nil }
+func (c *consumer) durable() bool { return strings.HasPrefix(c.destination, "/topic/") }
+
+func (c *consumer) connectHeaders() []string {
+	if c.durable() {
+		return []string{"client-id", "drill"}
+	}
+	return nil
+}
 
 func (c *consumer) serve(s *session.Session, t *term) {
 	defer s.Close()
 	// Being exclusive, a new connection gets nothing until the broker has taken back what an old one held.
-	s.Queue(stomp.Subscribe, "id", "0", "destination", c.queue, "ack", "client-individual", "activemq.exclusive", "true")
+	alone := []string{"activemq.exclusive", "true"}
+	if c.durable() {
+		alone = []string{"activemq.subscriptionName", "drill"}
+	}
+	s.Queue(stomp.Subscribe, append(alone, "id", "0", "destination", c.destination, "ack", "client-individual", "receipt", subscribed)...)
 	connection := t.connection()
 	for {
 		frame, err := s.Next()
 		if err != nil {
 			return
+		}
+		if string(frame.Get("receipt-id")) == subscribed {
+			c.subscribed.Store(true)
+			continue
 		}
 		if frame.Command == stomp.Receipt {
 			c.history.Acknowledged(history.Receipt{Message: readName(frame.Get("receipt-id")), From: connection, At: c.now()})

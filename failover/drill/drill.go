@@ -21,6 +21,8 @@ type drill struct {
 	// master is the node that was serving when the group was last found healthy.
 	master    *node
 	producers []*producer
+	consumers []*consumer
+	ids       int // given to producers so far
 }
 
 // round is one fault, with the healthy time before it and the recovery after it.
@@ -58,48 +60,73 @@ func (d *drill) conduct(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer d.clients.Wait()
 	defer cancel()
-	for i, n := range d.nodes {
-		p := d.newProducer(followers+i, heldQueue, witnessRate, math.MaxInt64)
+	for i := range followers {
+		d.launch(ctx, d.newProducer(queues[i%len(queues)], float64(d.Rate)/followers, math.MaxInt64))
+	}
+	for _, n := range d.nodes {
+		p := d.newProducer(heldQueue, witnessRate, math.MaxInt64)
 		p.only = n
 		d.clients.Go(func() { d.witness(ctx, p, d.Store == Async) })
 	}
-	for i := range followers {
-		d.launch(ctx, d.newProducer(i, queues[i%len(queues)], float64(d.Rate)/followers, math.MaxInt64))
-	}
-	live := d.newConsumer(ctx, liveQueue)
+	d.read(ctx, d.newConsumer(liveQueue))
+	d.newConsumer(heldQueue)
 	if err := d.start(d.nodes...); err != nil {
 		return err
 	}
 	if err := d.awaitHealth(ctx); err != nil {
 		return err
 	}
-	for repeat := range d.Rounds {
+	inflict := d.playInTurn
+	if d.Soak > 0 {
+		inflict = d.soak
+	}
+	if err := inflict(ctx); err != nil {
+		return err
+	}
+	return d.drain(ctx)
+}
+
+func (d *drill) playInTurn(ctx context.Context) error {
+	for range d.Rounds {
 		for _, name := range d.Faults {
-			r := &round{drill: d, number: len(d.report.Rounds) + 1, repeat: repeat}
-			if err := r.play(ctx, faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })]); err != nil {
-				return fmt.Errorf("round %d (%s): %w", r.number, name, err)
+			if err := d.play(ctx, faultNamed(name)); err != nil {
+				return err
 			}
 		}
 	}
-	return d.drain(ctx, live)
+	return nil
 }
 
-func (d *drill) newProducer(id int, queue string, rate float64, limit int64) *producer {
-	p := &producer{load: d.load, id: id, queue: queue, rate: rate, limit: limit}
+func (d *drill) newProducer(destination string, rate float64, limit int64) *producer {
+	p := &producer{load: d.load, id: d.newID(), destination: destination, rate: rate, limit: limit}
 	d.producers = append(d.producers, p)
 	return p
 }
 
-func (d *drill) newConsumer(ctx context.Context, queue string) *consumer {
-	c := &consumer{load: d.load, queue: queue, closer: followers + maxNodes + slices.Index(queues, queue)}
-	d.launch(ctx, c)
+func (d *drill) newID() int {
+	d.ids++
+	return d.ids - 1
+}
+
+// newConsumer returns a consumer that starts when the drill ends, unless it is told to read earlier.
+func (d *drill) newConsumer(destination string) *consumer {
+	c := &consumer{load: d.load, destination: destination, closer: d.newID()}
+	d.consumers = append(d.consumers, c)
 	return c
+}
+
+// read starts a consumer for the rest of the drill.
+func (d *drill) read(ctx context.Context, c *consumer) {
+	if !c.reading {
+		c.reading = true
+		d.launch(ctx, c)
+	}
 }
 
 func (d *drill) launch(ctx context.Context, c client) { d.clients.Go(func() { d.follow(ctx, c) }) }
 
-// drain reads both queues to their ends, which it marks with a last message each.
-func (d *drill) drain(ctx context.Context, live *consumer) error {
+// drain reads each destination to its end, which it marks with a last message.
+func (d *drill) drain(ctx context.Context) error {
 	d.announce("read the held messages, and check the whole history")
 	for _, p := range d.producers {
 		p.finish()
@@ -109,11 +136,12 @@ func (d *drill) drain(ctx context.Context, live *consumer) error {
 	}); err != nil {
 		return err
 	}
-	for _, c := range []*consumer{live, d.newConsumer(ctx, heldQueue)} {
-		d.launch(ctx, d.newProducer(c.closer, c.queue, witnessRate, 1))
+	for _, c := range d.consumers {
+		d.read(ctx, c)
+		d.launch(ctx, &producer{load: d.load, id: c.closer, destination: c.destination, rate: witnessRate, limit: 1})
 		for !c.drained.Load() {
 			since := d.now()
-			if err := d.await(ctx, "the end of "+c.queue, func() bool { return c.drained.Load() || d.consumedSince(since) }); err != nil {
+			if err := d.await(ctx, "the end of "+c.destination, func() bool { return c.drained.Load() || d.consumedSince(since) }); err != nil {
 				return err
 			}
 		}
@@ -121,7 +149,16 @@ func (d *drill) drain(ctx context.Context, live *consumer) error {
 	return nil
 }
 
-func (r *round) play(ctx context.Context, f fault) error {
+// play adds a round.
+func (d *drill) play(ctx context.Context, f fault) error {
+	r := &round{drill: d, number: len(d.report.Rounds) + 1, repeat: len(d.report.Outages(f.name))}
+	if err := r.run(ctx, f); err != nil {
+		return fmt.Errorf("round %d (%s): %w", r.number, f.name, err)
+	}
+	return nil
+}
+
+func (r *round) run(ctx context.Context, f fault) error {
 	entry := Round{Number: r.number, Fault: f.name, began: r.now()}
 	pause(ctx, r.Interval/2+rand.N(r.Interval))
 	// On a busy machine a timeout may have replaced the master or dropped a slave meanwhile.

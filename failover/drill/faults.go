@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -41,6 +42,13 @@ var faults = []fault{
 	{restartZooKeeper, Pairing.usesZooKeeper, (*round).restartZooKeeper},
 	{"expire-zookeeper", Pairing.usesZooKeeper, (*round).expireZooKeeper},
 	{"wipe", Pairing.replicates, (*round).wipe},
+}
+
+// endsNodes lists the faults that end a broker's process.
+var endsNodes = []string{"kill", "stop", "kill-all", "wipe"}
+
+func faultNamed(name string) fault {
+	return faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })]
 }
 
 // Faults returns the names of the faults that apply to the pairing.

@@ -131,7 +131,9 @@ func (l *load) follow(ctx context.Context, c client) {
 		l.mutex.Unlock()
 		if t != nil && t.Err() == nil {
 			if s, err := session.Open(t, session.Broker{Address: t.node.clients}, connectTimeout, c.connectHeaders()...); err == nil {
+				keep := context.AfterFunc(ctx, s.Close)
 				c.serve(s, t)
+				keep()
 			}
 		}
 		select {

@@ -67,6 +67,7 @@ type Options struct {
 	Pairing     `embed:""`
 	Faults      []string      `json:"faults" name:"fault" default:"kill,stop" help:"The faults to inflict in turn: all that apply, or some of kill, stop, freeze, kill-all, cut-clients, cut-database, cut-zookeeper, cut-replication, cut-master, cut-slave, restart-database, restart-zookeeper, expire-zookeeper, wipe."`
 	Rounds      int           `json:"rounds" default:"3" help:"How many times to inflict each fault."`
+	Soak        time.Duration `json:"soak_ns,omitempty" help:"In place of --rounds, inflict the faults at random for this long, under mixed traffic, and check that memory, goroutines, descriptors and disk level off." placeholder:"DURATION"`
 	Nodes       int           `json:"nodes" help:"Size of the group. The default is 2, or 3 with replication." placeholder:"N"`
 	Rate        int           `json:"rate" default:"5000" help:"Messages to send each second."`
 	Interval    time.Duration `json:"interval_ns" default:"500ms" help:"About how long the healthy group runs before each fault."`
@@ -100,6 +101,9 @@ func (o *Options) complete() error {
 	}
 	if o.Rounds < 1 || o.Rate < 1 || o.Interval <= 0 || o.Patience <= 0 || o.LockTimeout < 100*time.Millisecond {
 		return errors.New("--rounds, --rate, --interval and --patience must be above 0, and --lock-timeout at least 100ms")
+	}
+	if o.Soak < 0 {
+		return errors.New("--soak must not be negative")
 	}
 	applicable := o.Pairing.Faults()
 	if slices.Contains(o.Faults, "all") {

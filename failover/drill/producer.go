@@ -21,11 +21,13 @@ const window = 2000
 // the same numbers, all that was not confirmed.
 type producer struct {
 	*load
-	id    int
-	queue string
-	rate  float64
+	id          int
+	destination string
+	rate        float64
 	// only is the node of a witness, and nil for a producer that follows the master.
 	only *node
+	// transacted puts each message in a transaction.
+	transacted bool
 
 	confirmed atomic.Int64
 	numbering sync.Mutex
@@ -115,8 +117,15 @@ func (p *producer) claim(number int64) bool {
 
 func (p *producer) appendSend(dst []byte, m history.Message) []byte {
 	number := strconv.FormatInt(m.Number, 10)
-	dst = session.AppendHead(dst, stomp.Send, "destination", p.queue, "persistent", "true", "baton.sequence", number, "receipt", number)
-	return stomp.AppendBody(dst, body(m))
+	send := func(dst []byte, name, value string) []byte {
+		return stomp.AppendBody(session.AppendHead(dst, stomp.Send, "destination", p.destination, "persistent", "true", "baton.sequence", number, name, value), body(m))
+	}
+	if !p.transacted {
+		return send(dst, "receipt", number)
+	}
+	dst = stomp.AppendBody(session.AppendHead(dst, stomp.Begin, "transaction", number), "")
+	dst = send(dst, "transaction", number)
+	return stomp.AppendBody(session.AppendHead(dst, stomp.Commit, "transaction", number, "receipt", number), "")
 }
 
 func (p *producer) readReceipts(s *session.Session, t *term, asked *flight) {

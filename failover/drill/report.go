@@ -29,6 +29,9 @@ type Report struct {
 	Findings  []history.Finding    `json:"findings,omitempty"`
 	Rounds    []Round              `json:"rounds"`
 	Timeline  []Event              `json:"timeline"`
+	// Levels says, after a soak, how each resource has grown. Visits counts its short-lived connections.
+	Levels []Level `json:"levels,omitempty"`
+	Visits int64   `json:"visits,omitempty"`
 	// Evidence is the directory with the nodes' configs, logs and files, which is kept if the drill failed.
 	Evidence string `json:"evidence,omitempty"`
 }
@@ -73,6 +76,9 @@ func (d *drill) conclude(failure error) {
 	report.Confirmed = len(d.history.Receipts(0, math.MaxInt64))
 	if failure != nil {
 		report.Failure = failure.Error()
+	}
+	for _, level := range report.Levels {
+		report.Passed = report.Passed && !level.Grows()
 	}
 	for i := range report.Rounds {
 		r := &report.Rounds[i]
@@ -135,6 +141,7 @@ func (r *Report) String() string {
 	if count := r.Counts[history.WithinLag]; count > 0 {
 		fmt.Fprintf(&text, "Asynchronous replication lost %d sends or acknowledgements, all within the lag that it had reported.\n", count)
 	}
+	r.writeLevels(&text)
 	r.writeVerdict(&text)
 	return text.String()
 }
@@ -168,6 +175,8 @@ func (r *Report) writeVerdict(text *strings.Builder) {
 		fmt.Fprintf(text, "\nPASSED: all %s confirmed messages arrived, in order, and there was never a second master.\n", confirmed)
 	case r.Failure != "":
 		fmt.Fprintf(text, "\nFAILED before the messages could be counted: %s\n", r.Failure)
+	case len(r.Findings) == 0:
+		text.WriteString("\nFAILED: no message was lost, but a resource does not level off.\n")
 	default:
 		text.WriteString("\nFAILED. The first findings:\n")
 	}

@@ -2,41 +2,37 @@ package drill
 
 import (
 	"context"
-	"encoding/json"
+	"io"
 	"net/http"
 	"time"
+
+	"baton/broker/admin/api"
 )
 
 // status is what a node says of itself at its admin address.
-type status struct {
-	Role string
-	// Replication is nil unless the store replicates.
-	Replication *struct {
-		InSync  bool
-		Members []struct {
-			Master, InSync, Connected bool
-			LagMillis                 int64
-		}
-	}
-}
+type status api.Status
 
 var adminClient = &http.Client{Transport: &http.Transport{IdleConnTimeout: time.Second}, Timeout: time.Second}
 
 // status gives the zero value if the node does not answer.
 func (n *node) status(ctx context.Context) (s status) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.admin+"/api/status", nil)
-	if err != nil {
-		return status{}
-	}
-	response, err := adminClient.Do(request)
-	if err != nil {
-		return status{}
-	}
-	defer response.Body.Close()
-	if json.NewDecoder(response.Body).Decode(&s) != nil {
+	if (api.Client{URL: "http://" + n.admin, HTTP: adminClient}).Get(ctx, "/api/status", nil, &s) != nil {
 		return status{}
 	}
 	return s
+}
+
+func (n *node) metrics(ctx context.Context) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.admin+"/metrics", nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := adminClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
 }
 
 // standsBy reports whether the node is a slave that believes it could take over.

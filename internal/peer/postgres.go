@@ -120,6 +120,9 @@ func (p *Postgres) Close() {
 	os.RemoveAll(p.dir)
 }
 
+// Tables returns the directory that holds the tables and indexes of all databases.
+func (p *Postgres) Tables() string { return filepath.Join(p.dir, "data", "base") }
+
 // Database is one database of a server.
 type Database struct {
 	Server *Postgres

@@ -51,15 +51,16 @@ func TestEveryPairingSurvivesEveryFault(t *testing.T) {
 	}
 }
 
-func expectToPass(t *testing.T, options drill.Options) {
+func expectToPass(t *testing.T, options drill.Options) *drill.Report {
 	report, err := drill.Run(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !report.Passed || len(report.Rounds) != options.Rounds*len(options.Faults) {
+	if !report.Passed || options.Soak == 0 && len(report.Rounds) != options.Rounds*len(options.Faults) {
 		t.Fatalf("%s%s%s", options.Progress, report, logTails(report.Evidence))
 	}
 	t.Logf("%d rounds, %d messages confirmed, findings %v", len(report.Rounds), report.Confirmed, report.Counts)
+	return report
 }
 
 // logTails returns the end of each node's log.
