@@ -26,6 +26,7 @@ type bench struct {
 	Directory string         `type:"existingdir" help:"Put the brokers' files beneath this directory."`
 	Peers     []string       `default:"activemq,activemq6,artemis,rabbitmq" enum:"activemq,activemq6,artemis,rabbitmq,rabbitmq-classic," help:"The brokers to compare with: ${enum}. Targets are ratios to the first."`
 	Width     bool           `help:"Time each feature, in place of the main workloads."`
+	Chart     string         `type:"path" help:"Also draw the throughput rows in this SVG file."`
 	Rows      *regexp.Regexp `default:"." help:"Measure only the rows whose names match."`
 	Repeats   int            `default:"3" help:"Measurements of each row."`
 	WarmUp    time.Duration  `default:"3s" help:"Load before a row's first measurement; a quarter as much before the others."`
@@ -35,6 +36,7 @@ type bench struct {
 	brokers []broker // Baton first
 	// runs holds Baton's measurements by row.
 	runs map[string][]run
+	bars []bar
 	keys func() (string, error)
 	// failures holds what went wrong with Baton. A peer's failure is only shown.
 	failures []error
@@ -73,7 +75,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 	if err = b.caps(chosen); !b.Width {
 		b.size(ctx)
 	}
-	return errors.Join(append(b.failures, err, ctx.Err())...)
+	return errors.Join(append(b.failures, err, b.drawChart(), ctx.Err())...)
 }
 
 // fail notes that a broker could not complete a row.

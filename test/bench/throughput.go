@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +28,8 @@ var rows = []row{
 	{"durable-1k", "Durable, 1 KiB, 32 producers, 4 consumers", single, atLeast(3), stompRate(durable(32, 4, 1<<10, 1))},
 	{"pipelined", "Durable, 4 producers with 256 receipts outstanding each, 4 consumers", single, atLeast(30), stompRate(durable(4, 4, 128, 256))},
 	{"latency", "Durable, 2,000 a second: 99th percentile from send to delivery, in ms", single, atMost(0.5), latency(128)},
-	{"transient", "`persistent:false`, no receipts, 2 producers, 2 consumers", single, atLeast(8), stompRate(transient("/queue/", 2, 2))},
-	{"topic", "Topic, `persistent:false`, 1 producer, 10 subscribers (deliveries)", single, atLeast(10), stompRate(transient("/topic/", 1, 10))},
+	{"transient", "Not persistent, no receipts, 2 producers, 2 consumers", single, atLeast(8), stompRate(transient("/queue/", 2, 2))},
+	{"topic", "Topic, not persistent, 1 producer, 10 subscribers (deliveries)", single, atLeast(10), stompRate(transient("/topic/", 1, 10))},
 	{"drain", "Draining a stored backlog, 1 consumer", single, atLeast(20), stompRate(backlog())},
 	{"durable-64k", "Durable, 64 KiB, 8 producers, 2 consumers", single, atLeast(3), stompRate(durable(8, 2, 64<<10, 1))},
 	{"postgres", "PostgreSQL store, durable, 128 producers, 4 consumers", postgres, atLeast(10), stompRate(durable(128, 4, 128, 1))},
@@ -151,23 +150,9 @@ func (b *bench) measureRow(ctx context.Context, t *table, r row, deployments []*
 	for _, used := range processor {
 		costs = append(costs, number(used.median()))
 	}
-	t.compare(r.label, figures, r.goal, b.toBestPeer(figures, r.goal), strings.Join(costs, " / "))
-}
-
-// toBestPeer is how many times better Baton is than the best peer of equal durability.
-func (b *bench) toBestPeer(figures []samples, goal target) string {
-	var leads []float64
-	for i, who := range b.brokers {
-		lead := figures[0].median() / figures[i].median()
-		if goal.atMost {
-			lead = 1 / lead
-		}
-		if i > 0 && !who.confirmsEarly && !math.IsNaN(lead) {
-			leads = append(leads, lead)
-		}
+	best := b.bestPeer(r, figures)
+	if best.Peer != "" {
+		b.bars = append(b.bars, best)
 	}
-	if len(leads) == 0 {
-		return number(missing)
-	}
-	return number(slices.Min(leads))
+	t.compare(r.label, figures, r.goal, number(best.Lead()), strings.Join(costs, " / "))
 }
