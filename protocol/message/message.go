@@ -77,6 +77,8 @@ type Extra struct {
 	Cluster    []string
 	Arrival    int64
 	Droppable  bool
+	// These tell that a header which is empty is not null, as Java has it.
+	HasGroupID, HasCorrelationID, HasType bool
 	// Data is the OpenWire command that an advisory reports, and TargetConsumer the only consumer
 	// that may receive the message. Both hold values of package openwire.
 	Data           any

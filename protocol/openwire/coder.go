@@ -6,7 +6,8 @@
 // that one list gives every encoding of every version. A writing coder never stores through those
 // pointers: many goroutines write the same message at once.
 //
-// Go's empty string stands for Java's null string, and a zero id or destination for a null one.
+// Go's empty string stands for Java's null string, but in a message's headers (see header). A zero
+// id or destination stands for a null one.
 package openwire
 
 import (
@@ -182,14 +183,38 @@ func (c *coder) narrow(v *int64) bool {
 	return true
 }
 
-func (c *coder) string(v *string) {
-	switch {
-	case !c.is(*v != ""):
-	case c.reading:
-		*v = string(c.readText())
-	default:
-		c.writeText(*v)
+func (c *coder) string(v *string) { c.text(v, *v != "", unique) }
+
+// name codes a string that tends to recur, such as a connection id.
+func (c *coder) name(v *string) { c.text(v, *v != "", recurring) }
+
+// header codes a string in which an application can tell empty from null.
+func (c *coder) header(v *string, emptyButSet *bool, kind textKind) {
+	if c.text(v, *v != "" || *emptyButSet, kind) && c.reading {
+		*emptyButSet = *v == ""
 	}
+}
+
+type textKind bool
+
+const (
+	unique    textKind = false
+	recurring textKind = true
+)
+
+// text codes a string, and reports whether there is one.
+func (c *coder) text(v *string, present bool, kind textKind) bool {
+	switch {
+	case !c.is(present):
+		return false
+	case !c.reading:
+		c.writeText(*v)
+	case kind == recurring:
+		*v = c.readName()
+	default:
+		*v = string(message.FromModified(c.readRawText()))
+	}
+	return true
 }
 
 var nameSeed = maphash.MakeSeed()
@@ -197,26 +222,20 @@ var nameSeed = maphash.MakeSeed()
 // maxSharedName keeps the table of names small.
 const maxSharedName = 256
 
-// name codes a string that tends to recur, such as a connection id. Reading looks for it in a small
-// table first, so that a backlog of messages shares one copy and most reads allocate nothing.
-func (c *coder) name(v *string) {
-	if !c.reading {
-		c.string(v)
-		return
-	}
-	if !c.is(false) {
-		return
-	}
+// readName looks for a string in a small table first, so that a backlog of messages shares one copy
+// and most reads allocate nothing.
+func (c *coder) readName() string {
 	text := c.readRawText()
 	slot := &c.names[maphash.Bytes(nameSeed, text)&uint64(len(c.names)-1)]
 	if *slot == string(text) {
-		*v = *slot
-	} else if *v = string(message.FromModified(text)); len(text) <= maxSharedName {
-		*slot = *v
+		return *slot
 	}
+	name := string(message.FromModified(text))
+	if len(text) <= maxSharedName {
+		*slot = name
+	}
+	return name
 }
-
-func (c *coder) readText() []byte { return message.FromModified(c.readRawText()) }
 
 func (c *coder) readRawText() []byte {
 	if c.tight {

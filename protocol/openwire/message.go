@@ -47,15 +47,15 @@ func (v *Message) fields(c *coder) {
 	c.destination(&extra.OriginalDestination, cached)
 	c.messageID(&id)
 	c.transactionID(&extra.OriginalTransaction, cached)
-	c.string(&m.GroupID)
+	c.header(&m.GroupID, &extra.HasGroupID, unique)
 	c.int32(&m.GroupSequence)
-	c.string(&m.CorrelationID)
+	c.header(&m.CorrelationID, &extra.HasCorrelationID, unique)
 	c.bool(&m.Persistent)
 	c.int64(&m.Expiration)
 	c.byte(&m.Priority)
 	c.destination(&m.ReplyTo, nested)
 	c.int64(&m.Timestamp)
-	c.name(&m.Type)
+	c.header(&m.Type, &extra.HasType, recurring)
 	c.block(&m.Body)
 	c.block((*[]byte)(&m.Properties))
 	c.command(&data)
@@ -103,6 +103,7 @@ func (v *Message) fields(c *coder) {
 
 func holdsAnything(e *message.Extra) bool {
 	return e.Producer.Connection != "" || e.TextID != "" || e.UserID != "" || e.Arrival != 0 || e.Droppable ||
+		e.HasGroupID || e.HasCorrelationID || e.HasType ||
 		!e.OriginalDestination.IsZero() || !e.OriginalTransaction.IsZero() ||
 		e.BrokerPath != nil || e.Cluster != nil || e.Data != nil || e.TargetConsumer != nil
 }

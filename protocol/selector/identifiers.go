@@ -42,14 +42,14 @@ var headers = map[string]evaluator{
 		return text("null") // what Java prints for a missing array
 	},
 	"JMSReplyTo":              func(s subject) value { return destination(s.ReplyTo) },
-	"JMSType":                 func(s subject) value { return optionalText(s.Type) },
+	"JMSType":                 func(s subject) value { return header(s.Type, s.Extras().HasType) },
 	"JMSPriority":             func(s subject) value { return integer(kindInt, int64(s.Priority)) },
 	"JMSTimestamp":            func(s subject) value { return integer(kindLong, s.Timestamp) },
-	"JMSCorrelationID":        func(s subject) value { return optionalText(s.CorrelationID) },
+	"JMSCorrelationID":        func(s subject) value { return header(s.CorrelationID, s.Extras().HasCorrelationID) },
 	"JMSExpiration":           func(s subject) value { return integer(kindLong, s.Expiration) },
 	"JMSRedelivered":          func(s subject) value { return boolean(s.redeliveries > 0) },
 	"JMSXDeliveryCount":       func(s subject) value { return integer(kindInt, int64(s.redeliveries)+1) },
-	"JMSXGroupID":             func(s subject) value { return optionalText(s.GroupID) },
+	"JMSXGroupID":             func(s subject) value { return header(s.GroupID, s.Extras().HasGroupID) },
 	"JMSXGroupSeq":            func(s subject) value { return integer(kindInt, int64(s.GroupSequence)) },
 	"JMSActiveMQBrokerInTime": func(s subject) value { return integer(kindLong, s.BrokerInTime) },
 	// A selector runs before dispatch, which is what sets these two.
@@ -58,10 +58,17 @@ var headers = map[string]evaluator{
 }
 
 func identifier(name string) evaluator {
-	if header, ok := headers[name]; ok {
-		return header
+	if read, ok := headers[name]; ok {
+		return read
 	}
 	return func(s subject) value { return property(s.Properties, name) }
+}
+
+func header(content string, emptyButSet bool) value {
+	if emptyButSet {
+		return text(content)
+	}
+	return optionalText(content)
 }
 
 func destination(d message.Destination) value {
