@@ -51,6 +51,8 @@ type Consumer struct {
 	// tag is that of the last delivery, takenTag of the last one that the writer has taken, and
 	// writtenTag of the last one that it has written.
 	tag, takenTag, writtenTag uint64
+	// consumedTag is the highest that the client has acknowledged, outside a transaction.
+	consumedTag uint64
 	// active counts the flights that take up prefetch, and heldBytes the memory of all.
 	prefetch, active int
 	heldBytes        int64
@@ -256,7 +258,7 @@ func (c *Consumer) prefetchFor(asked int) int {
 // Pull asks for one message for a consumer whose prefetch is zero. If none comes in time, an empty
 // delivery says so. A timeout of 0 waits for ever, and a negative one only for what is there.
 func (c *Connection) Pull(consumer *Consumer, timeout time.Duration) {
-	c.sync()
+	c.syncSends()
 	request := &pull{}
 	c.mu.Lock()
 	if consumer.prefetch > 0 {

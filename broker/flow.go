@@ -175,7 +175,7 @@ func (c *Connection) tryHeld() bool {
 		request := &c.held[0]
 		size := request.size()
 		if request.message == nil {
-			c.commit(request.tx, request.token)
+			request.step()
 		} else if !c.trySend(request) {
 			break
 		}

@@ -78,8 +78,10 @@ func prepareTransfer(p *peer, xid message.TransactionID, results ...*message.Mes
 	for _, m := range results {
 		p.Send(m.Clone(), tx, nil)
 	}
-	_, err = p.Prepare(tx)
-	must(p.t, err)
+	vote := make(answer, 1)
+	p.Prepare(tx, vote, vote)
+	p.Flush()
+	must(p.t, <-vote)
 }
 
 func TestPreparedTransactionOutlivesATerm(t *testing.T) {
@@ -123,8 +125,8 @@ func TestReplayedBranchCommitsOnce(t *testing.T) {
 	next := terms(t)
 	xid := message.TransactionID{XA: true, Global: "g"}
 	var sends []*message.Message
-	for range 2 {
-		p := next().connect(func(c *Client) { c.Info.FaultTolerant = true })
+	for _, again := range []bool{false, true} {
+		p := next().connect(func(c *Client) { c.Info.FaultTolerant, c.Info.FailoverReconnect = true, again })
 		for _, text := range numbers(len(sends), 2000) {
 			sends = append(sends, p.message(orders, text))
 		}

@@ -24,9 +24,10 @@ func (c *Connection) Send(m *message.Message, tx *Transaction, token any) {
 	}
 }
 
-// send is a client's request to send a message or, without one, to commit.
+// send is a client's request to send a message or, without one, to take a step in a transaction.
 type send struct {
 	message *message.Message
+	step    func()
 	tx      *Transaction
 	token   any
 	// heldAt is when flow control first held the request back, in epoch milliseconds.
@@ -183,6 +184,19 @@ func (c *Connection) sync() {
 	c.input.Lock()
 	defer c.input.Unlock()
 	c.syncLocked()
+}
+
+// syncSends is sync, but does not wait for the store on account of acknowledgements alone.
+func (c *Connection) syncSends() {
+	c.input.Lock()
+	defer c.input.Unlock()
+	c.submitWork()
+	c.mu.Lock()
+	sending := c.storingBytes > 0
+	c.mu.Unlock()
+	if sending {
+		c.syncLocked()
+	}
 }
 
 func (c *Connection) syncLocked() {

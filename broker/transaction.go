@@ -245,12 +245,23 @@ func (c *Consumer) resolve(tag uint64, commit bool) bool {
 // Commit commits a transaction, prepared or not. Its answer, or its failure, comes as the Output for
 // token once the changes are durable.
 func (c *Connection) Commit(tx *Transaction, token any) {
+	c.inTurn(tx, func() { c.commit(tx, token) })
+}
+
+// End answers token once the transaction has all the work that this connection has given it, so
+// that another connection may prepare it.
+func (c *Connection) End(tx *Transaction, token any) {
+	c.inTurn(tx, func() { c.currentWork().reply(token, nil) })
+}
+
+// inTurn takes a step under c.input, once flow control holds none of the transaction's sends.
+func (c *Connection) inTurn(tx *Transaction, step func()) {
 	c.input.Lock()
 	defer c.input.Unlock()
 	if slices.ContainsFunc(c.held, func(s send) bool { return s.tx == tx }) {
-		c.hold(send{tx: tx, token: token})
+		c.hold(send{tx: tx, step: step})
 	} else {
-		c.commit(tx, token)
+		step()
 	}
 }
 
@@ -292,19 +303,23 @@ func (c *Connection) commit(tx *Transaction, token any) {
 	}
 }
 
-// Prepare makes an XA transaction durable without committing it. If it changes nothing it is
-// readOnly, and has ended.
-func (c *Connection) Prepare(tx *Transaction) (readOnly bool, err error) {
-	c.Drain()
+// Prepare makes an XA transaction durable without committing it. Its answer, or its failure, comes as
+// the Output for token; or for readOnly, if the transaction changes nothing and so has ended.
+func (c *Connection) Prepare(tx *Transaction, token, readOnly any) {
+	c.inTurn(tx, func() { c.prepare(tx, token, readOnly) })
+}
+
+func (c *Connection) prepare(tx *Transaction, token, readOnly any) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	switch {
 	case tx.state == prepared:
-		return false, nil
+		c.currentWork().ordered = true // the first prepare may still be on its way to the store
+		c.currentWork().reply(token, nil)
+		return
 	case tx.state == ended || !tx.id.XA:
-		return false, unknownTransaction(tx.id)
-	case c.heldBytes.Load() > 0:
-		tx.doom(errors.New("its connection closed"))
+		c.currentWork().reply(token, unknownTransaction(tx.id))
+		return
 	}
 	if err := c.broker.storable.CheckTransaction(tx.id); err != nil {
 		tx.doom(err)
@@ -323,17 +338,21 @@ func (c *Connection) Prepare(tx *Transaction) (readOnly bool, err error) {
 	if tx.doomed != nil || len(tx.sends)+len(tx.acks) == 0 {
 		w.arrive(false)
 		tx.end(false, nil)
-		return tx.doomed == nil, tx.doomed
+		if tx.doomed == nil {
+			token = readOnly
+		}
+		c.currentWork().reply(token, tx.doomed)
+		return
 	}
 	if tx.work = w; c.client.Info.FaultTolerant {
 		w.audit()
 	}
 	tx.state = prepared
-	if err := tx.store(persistence.Prepare); err != nil {
-		return false, c.unanswerable(err)
-	}
 	tx.disown(false)
-	return false, nil
+	c.submitWork()
+	step := tx.step(c, persistence.Prepare)
+	step.reply(token, nil)
+	step.submit()
 }
 
 // repeated reports whether the work is that of a branch which has been prepared before: a client that
@@ -358,11 +377,11 @@ func (w *work) audit() {
 	}
 }
 
-// store writes a step of a prepared transaction that changes no queue.
-func (tx *Transaction) store(phase persistence.Phase) error {
-	w, batch := tx.broker.newWork(nil), &tx.work.batch
+// step returns the work for a phase of a prepared transaction that changes no queue.
+func (tx *Transaction) step(c *Connection, phase persistence.Phase) *work {
+	w, batch := tx.broker.newWork(c), &tx.work.batch
 	w.batch = persistence.Batch{Phase: phase, XID: tx.id, Adds: slices.Clone(batch.Adds), Removes: slices.Clone(batch.Removes)}
-	return w.await()
+	return w
 }
 
 // Rollback ends a transaction without its changes.
@@ -373,7 +392,7 @@ func (c *Connection) Rollback(tx *Transaction) error {
 	case ended:
 		return unknownTransaction(tx.id)
 	case prepared:
-		if err := tx.store(persistence.Rollback); err != nil {
+		if err := tx.step(nil, persistence.Rollback).await(); err != nil {
 			return c.unanswerable(err)
 		}
 		tx.work.arrive(false)

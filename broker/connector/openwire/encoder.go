@@ -16,6 +16,8 @@ import (
 type (
 	correlation   int32
 	xaCorrelation int32 // its failure is an XAException
+	// vote is the id of a prepare, and its result unless it fails.
+	vote struct{ id, result int32 }
 )
 
 func tokenFor(command wire.Command) any {
@@ -93,6 +95,13 @@ func (e *encoder) answer(buffer *connector.Buffer, token any, err error) {
 		return
 	case xaCorrelation:
 		e.append(buffer, correlation(token).response(xaExceptionFor(err)))
+		return
+	case vote:
+		if err != nil {
+			e.answer(buffer, xaCorrelation(token.id), err)
+		} else {
+			e.append(buffer, &wire.IntegerResponse{Response: wire.Response{CorrelationID: token.id}, Result: token.result})
+		}
 		return
 	case wire.Command:
 		e.append(buffer, token)

@@ -212,3 +212,28 @@ func TestDuplexBridgeIsToldWhyItIsRefused(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestBranchThatWaitsForSpaceLetsAcknowledgementsThrough(t *testing.T) {
+	c := start(t, func(s *server) { s.broker.Limits.Store = 1000 }).login()
+	large := strings.Repeat("x", 2000)
+	c.must(c.message(large))
+	xid := message.TransactionID{XA: true, Global: "g"}
+	c.must(&wire.TransactionInfo{TransactionID: xid, Type: wire.Begin})
+	held := c.message("held")
+	held.TransactionID = xid
+	c.write(held)
+	for i, step := range []byte{wire.End, wire.Prepare} {
+		c.write(&wire.TransactionInfo{CommandID: int32(100 + i), ResponseRequired: true, TransactionID: xid, Type: step})
+	}
+	c.must(c.consumer(1))
+	ack := ackOf(c.expectText(large))
+	if len(c.early) > 0 {
+		t.Fatalf("%#v came while the send was held", c.early[0])
+	}
+	c.write(ack)
+	if end, vote := expect[*wire.Response](c), expect[*wire.IntegerResponse](c); end.CorrelationID != 100 || vote.Result != xaOK {
+		t.Fatalf("got %+v and %+v", end, vote)
+	}
+	c.must(&wire.TransactionInfo{TransactionID: xid, Type: wire.CommitTwoPhase})
+	c.expectText("held")
+}

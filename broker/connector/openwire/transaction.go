@@ -34,16 +34,15 @@ func (s *session) transact(info *wire.TransactionInfo, token any) {
 	}
 	switch {
 	case info.Type == wire.Recover:
-		s.reply(&wire.DataArrayResponse{Response: responseTo(info), Data: append([]message.TransactionID{}, s.connection.InDoubt()...)}, nil)
+		inDoubt := append([]message.TransactionID{}, s.connection.InDoubt()...)
+		s.reply(&wire.DataArrayResponse{Response: wire.Response{CorrelationID: info.CommandID}, Data: inDoubt}, nil)
 	case info.TransactionID.IsZero():
 		s.reply(token, fmt.Errorf("%w: it has no id", broker.ErrUnknownTransaction))
 	case info.Type == wire.Begin:
 		_, err := s.connection.Begin(info.TransactionID)
 		s.reply(token, err)
 	case info.Type == wire.End:
-		// The client waits for this, so that a prepare from another connection finds all the work.
-		s.connection.Drain()
-		s.reply(token, s.checkEnd(info.TransactionID))
+		s.end(info.TransactionID, token)
 	default:
 		if err := s.complete(info, token); err != nil {
 			s.reply(token, err)
@@ -51,17 +50,16 @@ func (s *session) transact(info *wire.TransactionInfo, token any) {
 	}
 }
 
-// checkEnd refuses work that has come too late for its branch. Only a replay may repeat a prepared one.
-func (s *session) checkEnd(id message.TransactionID) error {
-	transaction, err := s.connection.Transaction(id)
-	if err == nil && transaction.Prepared() && !s.reconnected {
-		return errPrepared
+// end refuses work that has come too late for its branch. Only a replay may repeat a prepared one.
+func (s *session) end(id message.TransactionID, token any) {
+	switch transaction, err := s.connection.Transaction(id); {
+	case err != nil:
+		s.reply(token, nil) // the prepare or commit reports it
+	case transaction.Prepared() && !s.reconnected:
+		s.reply(token, errPrepared)
+	default:
+		s.connection.End(transaction, token)
 	}
-	return nil
-}
-
-func responseTo(info *wire.TransactionInfo) wire.Response {
-	return wire.Response{CorrelationID: info.CommandID}
 }
 
 // complete takes a transaction towards its end. Unless it returns an error, it sees to the answer.
@@ -72,7 +70,7 @@ func (s *session) complete(info *wire.TransactionInfo, token any) error {
 	}
 	switch info.Type {
 	case wire.Prepare:
-		return s.prepare(info, transaction)
+		s.connection.Prepare(transaction, vote{info.CommandID, xaOK}, vote{info.CommandID, xaReadOnly})
 	case wire.CommitOnePhase, wire.CommitTwoPhase:
 		if info.Type == wire.CommitTwoPhase && !transaction.Prepared() {
 			return errNotPrepared
@@ -83,18 +81,5 @@ func (s *session) complete(info *wire.TransactionInfo, token any) error {
 	default:
 		return fmt.Errorf("unknown step %d of a transaction", info.Type)
 	}
-	return nil
-}
-
-func (s *session) prepare(info *wire.TransactionInfo, transaction *broker.Transaction) error {
-	readOnly, err := s.connection.Prepare(transaction)
-	if err != nil {
-		return err
-	}
-	vote := &wire.IntegerResponse{Response: responseTo(info), Result: xaOK}
-	if readOnly {
-		vote.Result = xaReadOnly
-	}
-	s.reply(vote, nil)
 	return nil
 }
