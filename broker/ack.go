@@ -90,6 +90,7 @@ func (c *Connection) acknowledge(w *work, consumer *Consumer, ack *Ack, tx *Tran
 			consumer.setState(f, enlisted)
 			tx.acks = append(tx.acks, txAck{consumer, *f, ack.Kind, ack.Cause})
 		case ack.Kind == Consumed:
+			consumer.consumedTag = max(consumer.consumedTag, f.tag)
 			w.settle(consumer, consumer.land(i), consumed)
 		default:
 			consumer.acknowledged++

@@ -359,10 +359,10 @@ func (c *Connection) unacknowledged(consumer *Consumer, lastDelivered int64) map
 	}
 	seen := consumer.takenTag
 	if lastDelivered != DeliveredAll {
-		seen = 0
+		seen = consumer.consumedTag // the message that the client names may be acknowledged already
 		for _, slot := range slots {
 			if !slot.hole && slot.value.message.BrokerSequence == lastDelivered {
-				seen = slot.value.tag
+				seen = max(seen, slot.value.tag)
 			}
 		}
 	}
