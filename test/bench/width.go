@@ -23,6 +23,7 @@ var width = slices.Concat(
 		feature("body-50m", "Bodies of 50 MB, 1 producer", wide, stompRate(large(1, 50_000_000))),
 		feature("prefetch-1", "Prefetch 1, 16 consumers", wide, stompRate(with(durable(16, 16, 128, 1), func(o *perf.Options) { o.Prefetch = 1 }))),
 	},
+	openWireWidth,
 	sized("headers", "%s headers", wide, manyHeaders, 5, 50),
 	sized("consumers", "%s consumers on one queue", wide, func(n int) measurement { return stompRate(durable(32, n, 128, 16)) }, 100, 1000),
 	sized("requests", "Request and reply on temporary queues, %s requesters", wide, requestReply, 4, 40),

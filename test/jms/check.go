@@ -21,7 +21,7 @@ func Conformance(t testing.TB, broker *testenv.Broker, names ...string) {
 func runCases(t testing.TB, classpath string, broker *testenv.Broker, classes, names []string) {
 	t.Helper()
 	args := append([]string{"JmsHarness", strings.Join(classes, ","), broker.OpenWire, broker.STOMP}, names...)
-	t.Log(runProgram(t, classpath, append([]string{"JmsHarness"}, allCases...), args...))
+	t.Log(runProgram(t, classpath, append([]string{"JmsHarness", "StompClient"}, allCases...), args...))
 }
 
 // SurviveCrash kills the master of an empty group under eight producers, local transactions and

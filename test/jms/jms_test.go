@@ -21,7 +21,8 @@ func single(t *testing.T) string { return testenv.Config(t, "single.xml") }
 // TestConformance uses the current client. The other stores' tests run the cases with Debian's.
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	runCases(t, testenv.Maven(t, currentClient), testenv.Baton(t, single(t), nil).WaitMaster(), allCases, strings.Split(*only, ","))
+	classpath := testenv.Maven(t, currentClient, "org.apache.activemq:activemq-openwire-legacy:6.4.0")
+	runCases(t, classpath, testenv.Baton(t, single(t), nil).WaitMaster(), allCases, strings.Split(*only, ","))
 }
 
 // The cases are worth something only while they describe what ActiveMQ does.
@@ -54,7 +55,7 @@ func TestClientsThroughACrash(t *testing.T) {
 
 func TestLoadMovesMessages(t *testing.T) {
 	broker := testenv.Baton(t, single(t), nil).WaitMaster()
-	load := Load{Address: broker.OpenWire, BrokerPID: broker.PID(), Producers: 2, Consumers: 2, Size: 128, Transaction: 10, Persistent: true, Measure: time.Second}
+	load := Load{OpenWire: broker.OpenWire, BrokerPID: broker.PID(), Producers: 2, Consumers: 2, Size: 128, Transaction: 2, XA: true, Persistent: true, Measure: 2 * time.Second}
 	if result, err := load.Run(testenv.Context(t)); err != nil || result.PerSecond == 0 || result.ClientCPU == 0 || result.BrokerCPU == 0 {
 		t.Fatalf("got %+v, %v", result, err)
 	}

@@ -3,7 +3,7 @@ package jms
 import (
 	"context"
 	"fmt"
-	"strings"
+	"reflect"
 	"time"
 
 	"baton/internal/peer"
@@ -11,17 +11,24 @@ import (
 
 // Load is a workload on one queue, with a connection for each producer and each consumer.
 type Load struct {
-	// Address is the broker's OpenWire host:port.
-	Address string
+	// OpenWire and STOMP are the broker's host:port for each.
+	OpenWire, STOMP string
+	// URLOptions follow the Java client's address, as in "?jms.prefetchPolicy.all=1".
+	URLOptions string
 	// BrokerPID is the process whose processor time is measured.
 	BrokerPID            int
 	Producers, Consumers int
 	// Size is that of a body, at least 8 bytes.
 	Size int
 	// Transaction is how many messages producers and consumers commit at once; 0 is no transactions.
-	Transaction     int
-	Persistent      bool
-	WarmUp, Measure time.Duration
+	Transaction int
+	// XA prepares each transaction before it commits.
+	XA, Persistent bool
+	// Receive makes consumers call receive instead of listening.
+	Receive bool
+	// FromSTOMP makes the producers speak STOMP, and ToSTOMP the consumers.
+	FromSTOMP, ToSTOMP bool
+	WarmUp, Measure    time.Duration
 }
 
 // LoadResult is what the Java client measured.
@@ -40,12 +47,17 @@ func (l Load) Run(ctx context.Context) (result LoadResult, err error) {
 	if err != nil {
 		return result, err
 	}
-	if classpath, err = compile(ctx, classpath, "Load"); err != nil {
+	if classpath, err = compile(ctx, classpath, "Load", "StompClient"); err != nil {
 		return result, err
 	}
-	args := fmt.Sprintln("tcp://"+l.Address, l.Producers, l.Consumers, l.Size, l.Transaction, l.Persistent,
-		l.WarmUp.Milliseconds(), l.Measure.Milliseconds(), l.BrokerPID)
-	output, err := run(ctx, "java", []string{"-Xms512m", "-Xmx1g", "-XX:+UseParallelGC", "-cp", classpath, "Load"}, strings.Fields(args))
+	args := []string{"-Xms512m", "-Xmx1g", "-XX:+UseParallelGC", "-cp", classpath}
+	for field, value := range reflect.ValueOf(l).Fields() {
+		if value.CanInt() {
+			value = reflect.ValueOf(value.Int()) // a duration in nanoseconds
+		}
+		args = append(args, fmt.Sprintf("-D%s=%v", field.Name, value))
+	}
+	output, err := run(ctx, "java", args, []string{"Load"})
 	if err != nil {
 		return result, err
 	}

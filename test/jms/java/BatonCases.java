@@ -16,7 +16,7 @@ public class BatonCases extends JmsHarness {
 
         send(queue("out"), message(WIDE, "mood", WIDE));
         stomp.subscribe("/queue/" + name("out"));
-        Frame frame = stomp.take();
+        Stomp.Frame frame = stomp.take();
         check("body", WIDE, frame.text());
         check("header", WIDE, frame.header("mood"));
     }
@@ -102,6 +102,16 @@ public class BatonCases extends JmsHarness {
         check("error code", XAException.XAER_PROTO, e.errorCode);
         xaSession().getXAResource().commit(xid("b"), false);
         expectQueue(queue("q"), "in time");
+    }
+
+    @Case void redelivery_countsWhatPrecedesAnIndividualAcknowledgement() throws Exception {
+        send(queue("q"), "seen", "acknowledged", "prefetched");
+        Session session = session(INDIVIDUAL);
+        expect(session.createConsumer(queue("q")), "seen", "acknowledged").acknowledge();
+        disconnect(session);
+        MessageConsumer next = consumer(queue("q"));
+        checkDeliveryCount(2, expect(next, "seen"));
+        checkDeliveryCount(1, expect(next, "prefetched"));
     }
 
     @Case void send_failureStillReplenishesTheWindow() throws Exception {

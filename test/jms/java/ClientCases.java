@@ -95,6 +95,54 @@ public class ClientCases extends JmsHarness {
         expectQueue(queue("q"), numbers(40));
     }
 
+    @Case void message_emptyHeadersAreNotNull() throws Exception {
+        Message empty = message("empty", "JMSXGroupID", "");
+        empty.setJMSCorrelationID("");
+        empty.setJMSType("");
+        send(queue("q"), message("unset"), empty);
+        Message got = expect(session(AUTO).createConsumer(queue("q"), "JMSCorrelationID = '' AND JMSType = ''"), "empty");
+        check("headers", List.of("", "", ""), Arrays.asList(got.getJMSCorrelationID(), got.getJMSType(), got.getStringProperty("JMSXGroupID")));
+        check("unset", null, expect(consumer(queue("q")), "unset").getJMSCorrelationID());
+    }
+
+    @Case void message_emptyBodiesAndNullsSurvive() throws Exception {
+        Session session = session(AUTO);
+        send(queue("q"), session.createTextMessage(null), session.createTextMessage(""), session.createBytesMessage(),
+                session.createMapMessage(), session.createObjectMessage(), message("nulls", "nothing", null, "empty", ""));
+        MessageConsumer consumer = consumer(queue("q"));
+        check("null text", null, take(consumer, TextMessage.class).getText());
+        check("empty text", "", take(consumer, TextMessage.class).getText());
+        check("no bytes", 0L, take(consumer, BytesMessage.class).getBodyLength());
+        check("no entries", false, take(consumer, MapMessage.class).getMapNames().hasMoreElements());
+        check("no object", null, take(consumer, ObjectMessage.class).getObject());
+        Message nulls = expect(consumer, "nulls");
+        check("properties", Arrays.asList(null, ""), Arrays.asList(nulls.getObjectProperty("nothing"), nulls.getObjectProperty("empty")));
+    }
+
+    @Case void message_largeBodyArrivesWhole() throws Exception {
+        BytesMessage sent = sender().createBytesMessage();
+        sent.writeBytes(noise(3_000_000));
+        MessageConsumer consumer = consumer(queue("q"));
+        send(queue("q"), sent, message("next"));
+        check("same bytes", true, Arrays.equals(noise(3_000_000), bytes(take(consumer, BytesMessage.class))));
+        expect(consumer, "next");
+    }
+
+    @Case void prefetch_zeroInATransactionAndOnTopics() throws Exception {
+        Session session = session(connect("jms.prefetchPolicy.all=0", NO_DELAY, "jms.clientID=" + name("client")), TRANSACTED);
+        MessageConsumer[] consumers = {
+            session.createConsumer(queue("q")), session.createConsumer(topic("t")), session.createDurableSubscriber(topic("t"), "sub")};
+        send(queue("q"), "a", "b");
+        send(topic("t"), "a", "b");
+        for (MessageConsumer consumer : consumers) {
+            expect(consumer, "a");
+            session.rollback();
+            expect(consumer, "a", "b");
+            session.commit();
+            check("left", null, consumer.receiveNoWait());
+        }
+    }
+
     @Case void tx_mayHoldMoreThanThePrefetch() throws Exception {
         send(queue("q"), numbers(30));
         Session session = session(TRANSACTED, "jms.prefetchPolicy.all=4", NO_DELAY);
@@ -209,7 +257,7 @@ public class ClientCases extends JmsHarness {
 
     @Case void browse_goesPastThePrefetch() throws Exception {
         send(queue("q"), numbers(30));
-        for (int prefetch : new int[] {1, 4}) {
+        for (int prefetch : new int[] {0, 1, 4}) {
             QueueBrowser browser = session(AUTO, "jms.prefetchPolicy.all=" + prefetch).createBrowser(queue("q"));
             check("messages", 30, Collections.list((Enumeration<?>) browser.getEnumeration()).size());
         }
@@ -357,6 +405,24 @@ public class ClientCases extends JmsHarness {
         expectQueue(queue("q"), "a", "b");
     }
 
+    /** A pool gives one connection to many transactions at once. */
+    @Case void xa_branchesShareAConnection() throws Exception {
+        XAConnection shared = (XAConnection) connectionOf(xaSession());
+        List<FutureTask<Void>> branches = new ArrayList<>();
+        for (String text : numbers(20)) {
+            XASession session = shared.createXASession();
+            branches.add(new FutureTask<>(() -> {
+                inBranch(session, xid(text), () -> send(session, queue("q"), text));
+                check("vote", XAResource.XA_OK, session.getXAResource().prepare(xid(text)));
+                session.getXAResource().commit(xid(text), false);
+                return null;
+            }));
+        }
+        branches.forEach(JmsHarness::background);
+        for (FutureTask<Void> branch : branches) branch.get();
+        expectAnyOrder(consumer(queue("q")), numbers(20));
+    }
+
     @Case void xa_preparedReceiveStaysHiddenUntilRolledBack() throws Exception {
         send(queue("q"), "job");
         XASession session = xaSession();
@@ -426,7 +492,7 @@ public class ClientCases extends JmsHarness {
         session.createProducer(queue("q")).send(sent);
         Stomp stomp = new Stomp();
         stomp.subscribe("/queue/" + name("q"));
-        Frame frame = stomp.take();
+        Stomp.Frame frame = stomp.take();
         check("body", noise(3000), frame.body());
         check("double", "1.0E10", frame.header("large"));
         check("float", "0.1", frame.header("small"));
@@ -449,7 +515,7 @@ public class ClientCases extends JmsHarness {
         Stomp stomp = new Stomp();
         stomp.subscribe("/topic/" + AdvisorySupport.getConsumerAdvisoryTopic(queue("q")).getPhysicalName());
         session(AUTO).createConsumer(queue("q"), "n = 1");
-        Frame advisory = stomp.take();
+        Stomp.Frame advisory = stomp.take();
         check("consumerCount", "1", advisory.header("consumerCount"));
         checkContains("body", "ConsumerInfo", advisory.text());
         checkContains("body", "n = 1", advisory.text());

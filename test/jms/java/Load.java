@@ -1,64 +1,50 @@
-import java.util.ArrayList;
+import java.net.URI;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.UUID;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.LongAdder;
 import javax.jms.*;
+import javax.transaction.xa.XAException;
+import javax.transaction.xa.XAResource;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.ActiveMQQueue;
+import org.apache.activemq.command.XATransactionId;
 
 /**
  * Drives one queue as fast as the stock client can, with a connection for each producer and consumer.
  *
- * <p>Arguments: URL, producers, consumers, body size, messages per transaction or 0, persistent,
- * milliseconds of warm-up, milliseconds to measure, the broker's process id. Prints messages consumed
- * per second, the 99th percentile from send to delivery in nanoseconds, and the microseconds of
- * processor time that this client and the broker used for each message.
+ * <p>Its settings are system properties, named as the fields of Load in load.go. It prints messages
+ * consumed per second, the 99th percentile from send to delivery in nanoseconds, and the microseconds
+ * of processor time that this client and the broker used for each message.
  */
 public final class Load {
+    private static final String URL = "tcp://" + System.getProperty("OpenWire") + System.getProperty("URLOptions");
+    private static final int SIZE = Integer.getInteger("Size");
+    private static final int TRANSACTION = Integer.getInteger("Transaction");
+    private static final boolean XA = Boolean.getBoolean("XA");
+    private static final boolean PERSISTENT = Boolean.getBoolean("Persistent");
+    private static final int PATIENCE_MS = 60_000;
     /** Latencies are counted in buckets, this many to each doubling. */
     private static final int STEPS = 16;
-    /** One message in this many has its latency counted, to keep the cost away from the rate. */
+    /** One message in this many has its latency recorded, which keeps the clock out of the result. */
     private static final int SAMPLING = 8;
 
-    private final ConnectionFactory factory;
-    private final List<Connection> connections = new ArrayList<>();
+    private final List<ActiveMQConnection> connections = new CopyOnWriteArrayList<>();
     private final ActiveMQQueue queue = new ActiveMQQueue("load." + UUID.randomUUID());
-    private final int transaction;
     private final LongAdder consumed = new LongAdder();
-    private volatile boolean producing = true;
     private volatile AtomicLongArray latencies = new AtomicLongArray(64 * STEPS);
-
-    private Load(String url, int transaction) {
-        this.factory = new ActiveMQConnectionFactory(url);
-        this.transaction = transaction;
-    }
 
     public static void main(String[] args) throws Exception {
         Thread.setDefaultUncaughtExceptionHandler((_, e) -> fail(e));
-        Load load = new Load(args[0], Integer.parseInt(args[4]));
-        for (int i = Integer.parseInt(args[2]); i > 0; i--) load.consume(load.session());
-        Thread[] producers = new Thread[Integer.parseInt(args[1])];
-        for (int i = 0; i < producers.length; i++) {
-            Session session = load.session();
-            producers[i] = new Thread(() -> load.produce(session, Integer.parseInt(args[3]), Boolean.parseBoolean(args[5])));
-        }
-        for (Thread producer : producers) producer.start();
-        Thread.sleep(Long.parseLong(args[6]));
-        load.measure(Long.parseLong(args[7]), ProcessHandle.of(Long.parseLong(args[8])).orElseThrow());
-        load.producing = false;
-        for (Thread producer : producers) producer.join();
-        load.cleanUp();
+        new Load().run();
         Runtime.getRuntime().halt(0);
-    }
-
-    /** A backlog left behind would burden the broker in the next run. */
-    private void cleanUp() throws JMSException {
-        for (Connection connection : connections) connection.stop();
-        for (Connection connection : connections) connection.close();
-        ((ActiveMQConnection) factory.createConnection()).destroyDestination(queue);
     }
 
     private static void fail(Throwable e) {
@@ -66,49 +52,170 @@ public final class Load {
         Runtime.getRuntime().halt(1);
     }
 
-    private Session session() throws JMSException {
-        Connection connection = factory.createConnection();
-        connections.add(connection);
-        connection.setExceptionListener(Load::fail);
-        connection.start();
-        return connection.createSession(transaction > 0, transaction > 0 ? Session.SESSION_TRANSACTED : Session.AUTO_ACKNOWLEDGE);
+    private void run() throws Exception {
+        Crew consumers = new Crew();
+        for (int i = Integer.getInteger("Consumers"); i > 0; i--) {
+            if (Boolean.getBoolean("ToSTOMP")) consumers.add(() -> consumeStomp(consumers));
+            else if (XA || Boolean.getBoolean("Receive")) consumers.add(() -> receive(consumers));
+            else listen();
+        }
+        Crew producers = new Crew();
+        for (int i = Integer.getInteger("Producers"); i > 0; i--) {
+            producers.add(() -> Boolean.getBoolean("FromSTOMP") ? produceStomp(producers) : produce(producers));
+        }
+        while (consumed.sum() == 0) Thread.sleep(10);
+        Thread.sleep(Long.getLong("WarmUp") / 1_000_000);
+        measure(Long.getLong("Measure") / 1_000_000, ProcessHandle.of(Long.getLong("BrokerPID")).orElseThrow());
+
+        // A backlog left behind would burden the broker in the next run.
+        consumers.stop();
+        producers.stop();
+        for (Connection connection : connections) connection.stop();
+        for (Connection connection : connections) connection.close();
+        destroyQueue(connect());
     }
 
-    private void produce(Session session, int size, boolean persistent) {
-        byte[] padding = new byte[size - Long.BYTES];
-        try {
-            MessageProducer producer = session.createProducer(queue);
-            producer.setDeliveryMode(persistent ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT);
-            for (long sent = 1; producing; sent++) {
-                BytesMessage message = session.createBytesMessage();
-                message.writeLong(System.nanoTime());
-                message.writeBytes(padding);
-                producer.send(message);
-                if (transaction > 0 && sent % transaction == 0) session.commit();
+    /** ActiveMQ confirms a STOMP DISCONNECT before it has removed the consumer, which is then in the way. */
+    private void destroyQueue(ActiveMQConnection connection) throws Exception {
+        for (int attempt = 0; ; attempt++) {
+            try {
+                connection.destroyDestination(queue);
+                return;
+            } catch (JMSException e) {
+                if (attempt == 50) throw e;
+                Thread.sleep(100);
             }
-        } catch (JMSException e) {
-            fail(e);
         }
     }
 
-    private void consume(Session session) throws JMSException {
-        session.createConsumer(queue).setMessageListener(new MessageListener() {
-            private long received;
+    /** Threads that work until they are stopped. */
+    private static final class Crew {
+        private final List<Thread> threads = new CopyOnWriteArrayList<>();
+        private volatile boolean working = true;
 
-            @Override public void onMessage(Message message) {
+        void add(Callable<Void> work) {
+            threads.add(Thread.ofPlatform().start(() -> {
                 try {
-                    if (++received % SAMPLING == 0) record(System.nanoTime() - ((BytesMessage) message).readLong());
-                    if (transaction == 0) {
-                        consumed.increment();
-                    } else if (received % transaction == 0) {
-                        session.commit();
-                        consumed.add(transaction);
-                    }
-                } catch (JMSException e) {
+                    work.call();
+                } catch (Exception e) {
                     fail(e);
                 }
+            }));
+        }
+
+        void stop() throws InterruptedException {
+            working = false;
+            for (Thread thread : threads) thread.join();
+        }
+    }
+
+    private ActiveMQConnection connect() throws JMSException {
+        var connection = (ActiveMQConnection) (XA ? new ActiveMQXAConnectionFactory(URL) : new ActiveMQConnectionFactory(URL)).createConnection();
+        connections.add(connection);
+        connection.setExceptionListener(Load::fail);
+        connection.start();
+        return connection;
+    }
+
+    /** A session that groups its messages into transactions, if the load has them. */
+    private final class Worker {
+        private final Session session = connect().createSession(TRANSACTION > 0, TRANSACTION > 0 ? Session.SESSION_TRANSACTED : Session.AUTO_ACKNOWLEDGE);
+        private final byte[] name = UUID.randomUUID().toString().getBytes();
+        private XATransactionId branch;
+        private long count;
+
+        Worker() throws JMSException {}
+
+        void beforeMessage() throws XAException {
+            if (!XA || count % TRANSACTION != 0) return;
+            branch = new XATransactionId();
+            branch.setGlobalTransactionId(name);
+            branch.setBranchQualifier(ByteBuffer.allocate(Long.BYTES).putLong(count).array());
+            ((XASession) session).getXAResource().start(branch, XAResource.TMNOFLAGS);
+        }
+
+        /** Returns how many messages have now taken effect. */
+        int afterMessage() throws JMSException, XAException {
+            count++;
+            if (TRANSACTION == 0) return 1;
+            if (count % TRANSACTION != 0) return 0;
+            if (XA) {
+                XAResource resource = ((XASession) session).getXAResource();
+                resource.end(branch, XAResource.TMSUCCESS);
+                resource.prepare(branch);
+                resource.commit(branch, false);
+            } else {
+                session.commit();
+            }
+            return TRANSACTION;
+        }
+
+        void consume(Message message) throws JMSException, XAException {
+            if (count % SAMPLING == 0) record(System.nanoTime() - ((BytesMessage) message).readLong());
+            consumed.add(afterMessage());
+        }
+    }
+
+    private static byte[] stampedBody() {
+        return ByteBuffer.allocate(SIZE).putLong(System.nanoTime()).array();
+    }
+
+    private Void produce(Crew crew) throws Exception {
+        Worker worker = new Worker();
+        MessageProducer producer = worker.session.createProducer(queue);
+        producer.setDeliveryMode(PERSISTENT ? DeliveryMode.PERSISTENT : DeliveryMode.NON_PERSISTENT);
+        while (crew.working) {
+            worker.beforeMessage();
+            BytesMessage message = worker.session.createBytesMessage();
+            message.writeBytes(stampedBody());
+            producer.send(message);
+            worker.afterMessage();
+        }
+        return null;
+    }
+
+    private void listen() throws JMSException {
+        Worker worker = new Worker();
+        worker.session.createConsumer(queue).setMessageListener(message -> {
+            try {
+                worker.consume(message);
+            } catch (JMSException | XAException e) {
+                fail(e);
             }
         });
+    }
+
+    private Void receive(Crew crew) throws Exception {
+        Worker worker = new Worker();
+        MessageConsumer consumer = worker.session.createConsumer(queue);
+        while (crew.working) {
+            worker.beforeMessage();
+            worker.consume(Objects.requireNonNull(consumer.receive(PATIENCE_MS), "no message came"));
+        }
+        return null;
+    }
+
+    private static StompClient stomp() throws Exception {
+        return new StompClient(URI.create("tcp://" + System.getProperty("STOMP")), PATIENCE_MS);
+    }
+
+    private Void produceStomp(Crew crew) throws Exception {
+        StompClient client = stomp();
+        while (crew.working) client.send("/queue/" + queue.getQueueName(), stampedBody(), "persistent:" + PERSISTENT);
+        return null;
+    }
+
+    private Void consumeStomp(Crew crew) throws Exception {
+        StompClient client = stomp();
+        client.subscribe("/queue/" + queue.getQueueName(), "ack:client-individual", "activemq.prefetchSize:1000");
+        for (long count = 0; crew.working; count++) {
+            StompClient.Frame message = client.take();
+            if (count % SAMPLING == 0) record(System.nanoTime() - ByteBuffer.wrap(message.body()).getLong());
+            client.acknowledge(message);
+            consumed.increment();
+        }
+        client.command("DISCONNECT");
+        return null;
     }
 
     private void record(long nanoseconds) {
