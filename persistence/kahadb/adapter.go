@@ -39,7 +39,7 @@ func (a *adapter) Acquire(ctx context.Context) (persistence.Store, lock.Term, er
 	// A slave that could never take over says so while ActiveMQ still serves. Any other error may
 	// come from reading beside a master.
 	if a.options.activeMQWroteLast() {
-		if err := takeover.Check(a.options.Takeover()); errors.Is(err, takeover.ErrNeedsCopy) {
+		if err := takeover.Check(a.options.Takeover()); takeover.Unsupported(err) {
 			return nil, nil, err
 		}
 	}

@@ -21,6 +21,9 @@ const (
 	newestLayout = 7
 )
 
+// ErrLayout is wrapped by the error for an index from an ActiveMQ that is too old or too new.
+var ErrLayout = errors.New("the layout of ActiveMQ's index is unknown")
+
 // Index is ActiveMQ's db.data. Page 0 holds
 //
 //	state int32 | destination tree int64 | checkpoint | first open transaction | producer audit |
@@ -50,8 +53,11 @@ func OpenIndex(directory string) (*Index, error) {
 	index := &Index{file: file}
 	err = file.Read(0, index.decodeMetadata)
 	if err == nil && (index.layout < oldestLayout || index.layout > newestLayout) {
-		err = fmt.Errorf("the index in %s has layout %d, and Baton reads %d to %d: move the messages through ActiveMQ 5.17 or 6",
-			directory, index.layout, oldestLayout, newestLayout)
+		remedy := "start ActiveMQ 5.17 or later on it once, and stop it cleanly"
+		if index.layout > newestLayout {
+			remedy = "upgrade Baton"
+		}
+		err = fmt.Errorf("%s: %w: it is %d, and Baton reads %d to %d; %s", directory, ErrLayout, index.layout, oldestLayout, newestLayout, remedy)
 	}
 	if err != nil {
 		file.Close()

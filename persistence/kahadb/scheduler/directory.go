@@ -122,7 +122,7 @@ func (d *directory) write(name string, commands func(emit func(*journal.Command)
 // appendToJournal makes a file the highest of the journal, which must have been scanned. ActiveMQ
 // replays it when it starts.
 func (d *directory) appendToJournal(name string) error {
-	if err := takeover.CutTornEnds(takeover.Options{Directory: d.path, Logger: d.logger, Check: d.term.Check}, d.journal); err != nil {
+	if err := takeover.Seal(takeover.Options{Directory: d.path, Logger: d.logger, Check: d.term.Check}, d.journal); err != nil {
 		return err
 	}
 	return d.rename(name, journal.FileName(d.journal.Next()))

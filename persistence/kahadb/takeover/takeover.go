@@ -8,7 +8,7 @@
 //
 // After each step, either broker finds the true state:
 //
-//  1. Torn ends of files are cut off, which both brokers would have ignored.
+//  1. The files are synced, and their torn ends cut off, which both brokers would have ignored.
 //  2. The patch is written under temporary names, which both ignore.
 //  3. Its files are renamed, the first one last. Without the first, the others repeat what is true
 //     already: adds of live messages do nothing. The first removes the destinations, and so makes
@@ -23,6 +23,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -86,13 +88,18 @@ func Members(directory string) []string {
 	return members
 }
 
-// ErrNeedsCopy is wrapped by the error for a kind of store that cannot be taken over in place.
-var ErrNeedsCopy = errors.New("it needs a copy")
+var errNeedsCopy = errors.New("it needs a copy")
+
+// Unsupported reports whether an error of Check is about the kind of store, rather than about
+// damage, which a live master's writes can look like.
+func Unsupported(err error) bool {
+	return errors.Is(err, errNeedsCopy) || errors.Is(err, replay.ErrLayout)
+}
 
 // Check refuses the kinds of store that cannot be taken over in place. It reads one page.
 func Check(options Options) error {
 	remedy := fmt.Errorf("%w: stop ActiveMQ, run `baton store copy %s NEW_DIRECTORY`, and use <kahaDB directory=\"NEW_DIRECTORY\"/>",
-		ErrNeedsCopy, options.Directory)
+		errNeedsCopy, options.Directory)
 	if len(Members(options.Directory)) > 0 {
 		return fmt.Errorf("%s is an mKahaDB store, so %w", options.Directory, remedy)
 	}
@@ -130,6 +137,9 @@ func Run(options Options) error {
 func takeOver(options Options) error {
 	started := time.Now()
 	options.Logger.Info("ActiveMQ wrote this store last; reading its index", "directory", options.Directory)
+	if err := discardDrafts(options); err != nil {
+		return err
+	}
 	store, err := replay.Open(options.Directory, options.indexDirectory(), nil)
 	if err != nil {
 		return advise(options, err)
@@ -139,11 +149,11 @@ func takeOver(options Options) error {
 	if err != nil {
 		return err
 	}
-	if err := CutTornEnds(options, store.Journal); err != nil {
+	if err := Seal(options, store.Journal); err != nil {
 		return err
 	}
 	if err := plan.write(); err != nil {
-		return err
+		return advise(options, err)
 	}
 	if err := rename(options, disk.OS(options.indexDirectory()), indexFile, leavingFile); err != nil {
 		return err
@@ -153,8 +163,13 @@ func takeOver(options Options) error {
 	return nil
 }
 
-// CutTornEnds makes files end cleanly: ActiveMQ forgives a torn batch only in the highest one.
-func CutTornEnds(options Options, j *replay.Journal) error {
+// Seal prepares a scanned journal for a higher file, since a torn batch is forgiven only in the
+// highest one. It cuts off torn ends, and syncs what a killed ActiveMQ left in the page cache, which
+// a power cut could still tear.
+func Seal(options Options, j *replay.Journal) error {
+	if err := j.Sync(); err != nil {
+		return err
+	}
 	for _, file := range j.Files {
 		if !file.Broken {
 			continue
@@ -189,6 +204,16 @@ func tidy(options Options) error {
 		return err
 	}
 	return rename(options, indexDir, leavingFile, asideFile)
+}
+
+// discardDrafts frees the space that a crashed attempt has left taken.
+func discardDrafts(options Options) error {
+	dir := disk.OS(options.Directory)
+	names, err := dir.List()
+	if err != nil {
+		return err
+	}
+	return discard(options, dir, slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, disk.TemporarySuffix) })...)
 }
 
 func discard(options Options, dir disk.Dir, names ...string) error {
