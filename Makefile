@@ -10,7 +10,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills clean
+.PHONY: build run install package test lint deps bench drills migrations clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -36,6 +36,9 @@ bench: build deps ## Measure Baton beside its peers
 
 drills: build deps ## Put every pairing of store and locker through every fault, 20 rounds each
 	$(TEST) ./test/drill -run EveryPairing -v -timeout 120m -rounds 20 $(ARGS)
+
+migrations: build deps ## Alternate with each ActiveMQ on each store ten times, and crash every kind of takeover
+	$(TEST) ./test/migration -v -timeout 120m -turns 10 -seeds 40 $(ARGS)
 
 lint: deps ## Run the linters of every language
 	scripts/lint

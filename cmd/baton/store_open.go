@@ -95,6 +95,9 @@ func (l impatient) Acquire(ctx context.Context) (lock.Term, error) {
 
 // read opens the store without changing it. Exclusive in how applies to a database too.
 func (s *namedStore) read(ctx context.Context, how tools.KahaDB) (_ *tools.Contents, err error) {
+	if err := s.checkPresent(); err != nil {
+		return nil, err
+	}
 	if s.KahaDB != nil {
 		how.Options, how.Progress = s.KahaDB.Takeover(), showProgress
 		return how.Read()
@@ -115,16 +118,34 @@ func (s *namedStore) read(ctx context.Context, how tools.KahaDB) (_ *tools.Conte
 	return tools.ReadStore(store, term)
 }
 
-// checkNew refuses a directory that holds a journal, which opening it would take over.
-func (s *namedStore) checkNew() error {
+// present reports whether the store is a directory that holds a journal, or several.
+func (s *namedStore) present() (bool, error) {
 	if s.KahaDB == nil {
-		return nil
+		return false, nil
 	}
 	files, err := journal.List(disk.OS(s.KahaDB.Directory))
-	if len(files)+len(takeover.Members(s.KahaDB.Directory)) > 0 {
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return len(files)+len(takeover.Members(s.KahaDB.Directory)) > 0, err
+}
+
+const checkPlace = "check the path, the working directory and, for a config, the -D properties and ACTIVEMQ_BASE"
+
+// checkPresent refuses a directory with no journal.
+func (s *namedStore) checkPresent() error {
+	present, err := s.present()
+	if err == nil && !present && s.KahaDB != nil {
+		return fmt.Errorf("there is no store in %s: %s", s.KahaDB.Directory, checkPlace)
+	}
+	return err
+}
+
+// checkNew refuses a directory that holds a journal, which opening it would take over.
+func (s *namedStore) checkNew() error {
+	present, err := s.present()
+	if present {
 		return fmt.Errorf("%s holds a store already: name a new directory", s.KahaDB.Directory)
-	} else if errors.Is(err, fs.ErrNotExist) {
-		return nil
 	}
 	return err
 }
@@ -138,14 +159,11 @@ func (s *namedStore) checkHandBack(name string) error {
 	if s.replicated {
 		return errors.New("ActiveMQ cannot run a replicated store: name the config with which it will start")
 	}
-	const check = "check the -D properties and the working directory"
-	if s.KahaDB != nil {
-		if files, _ := journal.List(disk.OS(s.KahaDB.Directory)); len(files) == 0 {
-			return fmt.Errorf("no store can be read in %s: %s", s.KahaDB.Directory, check)
-		}
+	if err := s.checkPresent(); err != nil {
+		return err
 	}
 	if _, err := os.Stat(s.SchedulerDirectory); err != nil {
-		return fmt.Errorf("%w: %s, or create that directory if ActiveMQ has never had a scheduler on this host", err, check)
+		return fmt.Errorf("%w: %s, or create that directory if ActiveMQ has never had a scheduler on this host", err, checkPlace)
 	}
 	return nil
 }

@@ -38,6 +38,7 @@ func TestAlternation(t *testing.T) {
 		master, slave := p.activeMQ, p.baton
 		for turn := range 2 * max(*turns, 2) {
 			awaitProgress(t, book)
+			expectContains(t, output(t, p.store("verify", p.config)), "intact") // beside a busy master
 			if slave.WaitSlave(); turn%4 == 0 || turn%4 == 3 {
 				master.Kill()
 			} else {

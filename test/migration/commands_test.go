@@ -23,6 +23,37 @@ func expectFailure(t *testing.T, cmd *exec.Cmd, parts ...string) {
 	expectContains(t, string(text), parts...)
 }
 
+// expectRefusal waits for a broker to exit with an error that has the parts.
+func expectRefusal(t *testing.T, baton *testenv.Broker, parts ...string) {
+	t.Helper()
+	await(t, "Baton to exit", baton.Exited())
+	if baton.Wait() == nil {
+		t.Fatal("Baton exited with status 0")
+	}
+	expectContains(t, baton.Log(), parts...)
+}
+
+// Baton says what it cannot take over while ActiveMQ still serves, and the remedy works.
+func TestSlaveRefusesAnOldStore(t *testing.T) {
+	t.Parallel()
+	properties := testenv.Properties{"activemq.data": t.TempDir()}
+	old, plain := testenv.Config(t, "single.xml", `useJmx="false"`, `useJmx="false" storeOpenWireVersion="6"`), testenv.Config(t, "single.xml")
+	activeMQ := testenv.ActiveMQ(t, testenv.DebianActiveMQ(t), old, properties).WaitMaster()
+	must(t, connect(t, activeMQ).send("/queue/a", "one"))
+	must(t, connect(t, activeMQ).send("/queue/later", "two", "AMQ_SCHEDULED_DELAY", "3600000"))
+	expectRefusal(t, testenv.Baton(t, old, properties), `storeOpenWireVersion="6"`, "baton store copy")
+	expectRefusal(t, testenv.Baton(t, plain, properties), "OpenWire version 6", "baton store copy")
+	must(t, connect(t, activeMQ).send("/queue/a", "three"))
+	stop(activeMQ)
+
+	output(t, storeCommand(t, "copy", filepath.Join(properties["activemq.data"], "kahadb"), filepath.Join(properties["activemq.data"], "new")))
+	baton := testenv.Baton(t, testenv.Config(t, "single.xml", `/kahadb"`, `/new"`), properties).WaitMaster()
+	c := connect(t, baton)
+	must(t, c.subscribe("/queue/a"))
+	c.expect(t, "one", "three")
+	expectSame(t, "the delayed messages", browseJobs(t, baton), "two")
+}
+
 func TestStoreCommands(t *testing.T) {
 	t.Parallel()
 	activeMQ := startDriver(t, testenv.DebianActiveMQ(t))
@@ -35,7 +66,7 @@ func TestStoreCommands(t *testing.T) {
 		expectContains(t, report, "queue://q 5\n", "topic://t 2\n", "subscription client:one where name <> 'one' 1\n", `XID:[7,"x1","\x01"] 1 1`,
 			"queue://q (3), subscriptions (2)\n", "prepared operations (2), topic://t (2), acknowledgements back to db-1.log\n", "Takeover: would succeed")
 		expectSame(t, "the source", fingerprint(t, crashed), before)
-		expectFailure(t, storeCommand(t, "inspect", t.TempDir()), "is not a KahaDB store")
+		expectFailure(t, storeCommand(t, "inspect", t.TempDir()), "there is no store in")
 	})
 
 	t.Run("copy to PostgreSQL and back", func(t *testing.T) {
@@ -51,6 +82,7 @@ func TestStoreCommands(t *testing.T) {
 	t.Run("salvage", func(t *testing.T) {
 		damaged, target := clone(t, stopped), newDirectory()
 		spoil(t, damaged, "db-3.log", 10)
+		must(t, os.RemoveAll(filepath.Join(damaged, "lock")))
 		before := fingerprint(t, damaged)
 		expectFailure(t, storeCommand(t, "inspect", damaged), "Takeover: would be refused")
 		expectFailure(t, storeCommand(t, "verify", damaged), "db-3.log is damaged", `message "ID:driver-1:1:1:10" of "queue://q"`, "6 messages")
@@ -58,6 +90,10 @@ func TestStoreCommands(t *testing.T) {
 		expectContains(t, output(t, storeCommand(t, "salvage", damaged, target)), `message "ID:driver-1:1:1:10"`, "Copied 6 messages")
 		expectSame(t, "ActiveMQ finds", activeMQ.dump(t, target), strings.Replace(want, " 10 ", " ", 1))
 		expectSame(t, "the source", fingerprint(t, damaged), before)
+
+		expectRefusal(t, batonOn(t, damaged), "db-3.log is damaged", "baton store salvage "+damaged)
+		must(t, os.Remove(filepath.Join(damaged, "lock")))
+		expectSame(t, "after a refused start, the store", fingerprint(t, damaged), before)
 
 		spoil(t, target, "db-1.log", 11)
 		expectFailure(t, storeCommand(t, "verify", target), "db-1.log is damaged")
@@ -79,6 +115,39 @@ func TestStoreCommands(t *testing.T) {
 		output(t, storeCommand(t, "copy", old, target))
 		expectSame(t, "the source", fingerprint(t, old), before)
 		expectSame(t, "ActiveMQ finds", activeMQ.dump(t, target), want)
+		expectSame(t, "without the index, a copy holds", dumpCopy(t, withoutIndex(t, old)), want)
+	})
+
+	t.Run("progress bars are for terminals", func(t *testing.T) {
+		terminal := exec.Command("script", "-qec", `"$BATON" store copy "$SOURCE" "$TARGET"`, os.DevNull)
+		terminal.Env = append(os.Environ(), "SHELL=/bin/sh", "BATON="+testenv.BatonBinary(t), "SOURCE="+stopped, "TARGET="+newDirectory())
+		expectContains(t, output(t, terminal), "Reading 100%", "Copying 100%", "Copied 7 messages")
+		piped, err := storeCommand(t, "verify", stopped).CombinedOutput()
+		must(t, err)
+		expectSame(t, "a pipe gets", string(piped), "Found 7 messages, 2 destinations, 2 subscriptions and 1 prepared transaction intact.\n")
+	})
+
+	t.Run("a file that Baton's store has lost", func(t *testing.T) {
+		damaged := clone(t, stopped)
+		dumpBaton(t, damaged)
+		must(t, os.Remove(filepath.Join(damaged, "db-1.log")))
+		expectFailure(t, storeCommand(t, "verify", damaged), "db-1.log is missing")
+		expectFailure(t, storeCommand(t, "copy", damaged, newDirectory()), "baton store salvage")
+		expectContains(t, output(t, storeCommand(t, "salvage", damaged, newDirectory())), "db-1.log is missing", "Copied 2 messages")
+	})
+
+	t.Run("wrong names", func(t *testing.T) {
+		jobs, absent := t.TempDir(), newDirectory()
+		activeMQ.run(t, "open-jobs %s; schedule 1 900000; close-jobs", jobs)
+		expectFailure(t, storeCommand(t, "inspect", jobs), "is ActiveMQ's scheduler store")
+		expectFailure(t, storeCommand(t, "inspect", filepath.Join(stopped, "db-1.log")), "name its directory")
+		expectFailure(t, storeCommand(t, "inspect", "jdbc:postgresql:activemq"), "name a database by the activemq.xml")
+		expectFailure(t, storeCommand(t, "copy", absent, newDirectory()), "there is no store in "+absent)
+		expectFailure(t, storeCommand(t, "handback", stopped), `schedulerSupport="true"`)
+		p := newPair(t, "", "kahadb")
+		expectFailure(t, p.store("inspect", p.config), "there is no store in", "-D properties")
+		expectFailure(t, p.store("handback", p.config), "there is no store in", "-D properties")
+		expectSame(t, "the commands have made", fingerprint(t, p.properties["activemq.data"]), "")
 	})
 
 	t.Run("version 12 needs no copy", func(t *testing.T) {
@@ -102,6 +171,7 @@ func TestMultiKahaDB(t *testing.T) {
 	merged := testenv.Properties{"activemq.data": t.TempDir()}
 	target := filepath.Join(merged["activemq.data"], "kahadb")
 	expectFailure(t, storeCommand(t, "copy", directory, target), "a broker is master")
+	expectRefusal(t, testenv.Baton(t, config, properties), "<mKahaDB> is not supported", "baton store copy")
 	stop(activeMQ)
 
 	before := fingerprint(t, directory)

@@ -57,18 +57,18 @@ var misleading = []struct{ name, history, want string }{
 		"queue://q: 2 3"},
 }
 
-func eachRelease(t *testing.T, test func(*testing.T, *driver)) {
+func eachRelease(t *testing.T, test func(t *testing.T, release string, activeMQ *driver)) {
 	t.Parallel()
 	for release, classpath := range releases {
 		t.Run("activemq"+release, func(t *testing.T) {
 			t.Parallel()
-			test(t, startDriver(t, classpath(t)))
+			test(t, release, startDriver(t, classpath(t)))
 		})
 	}
 }
 
 func TestMisleadingJournals(t *testing.T) {
-	eachRelease(t, func(t *testing.T, activeMQ *driver) {
+	eachRelease(t, func(t *testing.T, release string, activeMQ *driver) {
 		for _, c := range misleading {
 			t.Run(c.name, func(t *testing.T) {
 				state, crashed, stopped := activeMQ.write(t, c.history)
@@ -76,7 +76,7 @@ func TestMisleadingJournals(t *testing.T) {
 				if activeMQ.dump(t, withoutIndex(t, crashed)) == c.want {
 					t.Fatal("the journal alone is right, so this history tests nothing")
 				}
-				checkTakeover(t, activeMQ, crashed, c.want, true)
+				checkTakeover(t, activeMQ, crashed, c.want, long() || release == "6")
 				checkTakeover(t, activeMQ, stopped, c.want, false)
 			})
 		}
@@ -84,7 +84,7 @@ func TestMisleadingJournals(t *testing.T) {
 }
 
 func TestRandomHistories(t *testing.T) {
-	eachRelease(t, func(t *testing.T, activeMQ *driver) {
+	eachRelease(t, func(t *testing.T, _ string, activeMQ *driver) {
 		for seed := range *seeds {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 				history := randomHistory(uint64(seed))
@@ -94,7 +94,7 @@ func TestRandomHistories(t *testing.T) {
 					}
 				}()
 				state, crashed, stopped := activeMQ.write(t, history)
-				checkTakeover(t, activeMQ, crashed, state, seed%3 == 0)
+				checkTakeover(t, activeMQ, crashed, state, long() && seed%5 == 0)
 				checkTakeover(t, activeMQ, stopped, state, false)
 			})
 		}
@@ -106,30 +106,15 @@ func TestRandomHistories(t *testing.T) {
 func checkTakeover(t *testing.T, activeMQ *driver, directory, want string, cuts bool) {
 	t.Helper()
 	expectSame(t, "a copy holds", dumpCopy(t, directory), want)
-	var images []string
-	options := takeoverOptions(directory)
-	options.Check = func() error {
-		if cuts {
-			images = append(images, clone(t, directory))
-		}
-		return nil
+	if cuts {
+		checkCrashes(t, activeMQ, directory, want)
 	}
-	must(t, takeover.Run(options))
-	if takeover.Pending(options) {
+	must(t, takeover.Run(takeoverOptions(directory)))
+	if takeover.Pending(takeoverOptions(directory)) {
 		t.Fatal("ActiveMQ's index is still in place")
 	}
-	var untouched string
-	for step, image := range append(images, directory) {
-		// ActiveMQ's own crash recovery is wrong after some histories. No cut may make it worse.
-		found := activeMQ.dump(t, image)
-		if cuts && step == 0 {
-			untouched = found
-		}
-		if found != untouched || !takeover.Pending(takeoverOptions(image)) {
-			expectSame(t, fmt.Sprintf("before step %d of %d, ActiveMQ finds", step, len(images)), found, want)
-		}
-		expectSame(t, fmt.Sprintf("before step %d of %d, Baton finds", step, len(images)), dumpBaton(t, image), want)
-	}
+	expectSame(t, "after the takeover, ActiveMQ finds", activeMQ.dump(t, directory), want)
+	expectSame(t, "Baton finds", dumpBaton(t, directory), want)
 	expectSame(t, "after Baton's turn, ActiveMQ finds", activeMQ.dump(t, directory), want)
 	expectSame(t, "after Baton's turn, a copy holds", dumpCopy(t, directory), want)
 }

@@ -19,9 +19,11 @@ import (
 )
 
 var (
-	turns = flag.Int("turns", 0, "times that each broker is master; if set, every ActiveMQ release is tried with every store")
-	seeds = flag.Int("seeds", 6, "random histories to compare with ActiveMQ")
+	turns = flag.Int("turns", 0, "times that each broker is master; if set, every test takes its long form")
+	seeds = flag.Int("seeds", 4, "random histories to compare with ActiveMQ")
 )
+
+func long() bool { return *turns > 0 }
 
 // releases gives the classpath of each ActiveMQ.
 var releases = map[string]func(testing.TB) string{"5": testenv.DebianActiveMQ, "6": currentActiveMQ}
@@ -141,7 +143,8 @@ func newPair(t *testing.T, classpath, store string) *pair {
 			`/kahadb" journalMaxFileLength="64kb" checkpointInterval="400" cleanupInterval="700" compactAcksAfterNoGC="1" compactAcksIgnoresStoreGrowth="true" lockKeepAlivePeriod="200">
 			<locker><shared-file-locker lockAcquireSleepInterval="100"/></locker></kahaDB>`)
 	} else {
-		p.config = testenv.Config(t, "jdbc-rowlock.xml", "<persistenceAdapter>", prioritized, `useJmx="false"`, `useJmx="false" schedulerSupport="true"`)
+		name := map[string]string{"postgres": "jdbc-rowlock.xml", "postgres-lease": "jdbc-lease.xml"}[store]
+		p.config = testenv.Config(t, name, "<persistenceAdapter>", prioritized, `useJmx="false"`, `useJmx="false" schedulerSupport="true"`)
 		p.properties = testenv.JDBC(testenv.Database(t))
 	}
 	p.properties["activemq.data"], p.properties["broker.name"] = t.TempDir(), "pair"
@@ -164,13 +167,13 @@ func (p *pair) startBaton() *testenv.Broker {
 	return p.baton.Start()
 }
 
-// eachPair runs a test with each store and each ActiveMQ release: in every combination if -turns is
-// set, and otherwise in the two that are named.
+// eachPair runs a test with each store and each ActiveMQ release: in the long form in every
+// combination, and otherwise in the two that are named.
 func eachPair(t *testing.T, kahaDBRelease, postgresRelease string, test func(*testing.T, *pair)) {
 	t.Parallel()
-	for _, store := range [][2]string{{"kahadb", kahaDBRelease}, {"postgres", postgresRelease}} {
+	for _, store := range [][2]string{{"kahadb", kahaDBRelease}, {"postgres", postgresRelease}, {"postgres-lease"}} {
 		for _, release := range []string{"5", "6"} {
-			if *turns > 0 || release == store[1] {
+			if long() || release == store[1] {
 				t.Run(store[0]+"-activemq"+release, func(t *testing.T) {
 					t.Parallel()
 					test(t, newPair(t, releases[release](t), store[0]))

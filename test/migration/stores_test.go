@@ -11,12 +11,16 @@ import (
 
 func noProgress(string, int64, bool) func(int64) { return func(int64) {} }
 
+func batonOptions(directory string, fileLength int64) kahadb.Options {
+	options := kahadb.DefaultOptions()
+	options.Directory, options.MaxFileLength = directory, fileLength
+	return options
+}
+
 // openBaton opens Baton's store on a directory, taking it over if need be.
 func openBaton(t testing.TB, directory string, fileLength int64) persistence.Store {
 	t.Helper()
-	options := kahadb.DefaultOptions()
-	options.Directory, options.MaxFileLength = directory, fileLength
-	store, err := kahadb.Open(options, lock.NewTenure(1, false, nil), nil)
+	store, err := kahadb.Open(batonOptions(directory, fileLength), lock.NewTenure(1, false, nil), nil)
 	must(t, err)
 	return store
 }

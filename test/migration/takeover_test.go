@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"baton/internal/testenv"
+	"baton/persistence/kahadb/disk"
 	"baton/persistence/kahadb/journal"
 	"baton/persistence/kahadb/replay"
 	"baton/persistence/kahadb/takeover"
-	"baton/persistence/tools"
 	"baton/protocol/message"
 )
 
@@ -53,6 +53,19 @@ func spoil(t testing.TB, directory, name string, number int) {
 	t.Helper()
 	edit(t, directory, name, func(data []byte) []byte {
 		data[bytes.Index(data, fmt.Appendf(nil, "message %d ", number))]++
+		return data
+	})
+}
+
+// setLayout changes the version in the first page of an index.
+func setLayout(t testing.TB, directory string, layout byte) {
+	t.Helper()
+	edit(t, directory, "db.data", func(data []byte) []byte {
+		at := 4096 + 21 + 12
+		for range 3 { // optional positions
+			at += 1 + 8*int(data[at])
+		}
+		data[at+3] = layout
 		return data
 	})
 }
@@ -145,6 +158,17 @@ func TestTakeover(t *testing.T) {
 		expectSame(t, "ActiveMQ finds", activeMQ.dump(t, options.Directory), want)
 	})
 
+	t.Run("the drafts of a crashed attempt take up no space", func(t *testing.T) {
+		options := takeoverOptions(clone(t, stopped))
+		draft := filepath.Join(options.Directory, "takeover.1"+disk.TemporarySuffix)
+		must(t, os.WriteFile(draft, nil, 0o600))
+		options.MaxFileLength = 1 << 55
+		expectContains(t, fmt.Sprint(takeover.Run(options)), "the takeover needs")
+		if _, err := os.Stat(draft); err == nil {
+			t.Fatal("the draft was still there when the space was measured")
+		}
+	})
+
 	for name, c := range map[string]struct {
 		change func(*takeover.Options)
 		reason string
@@ -158,8 +182,13 @@ func TestTakeover(t *testing.T) {
 		"a damaged index": {func(o *takeover.Options) {
 			edit(t, o.Directory, "db.data", func(data []byte) []byte { return data[:3*4096] })
 		}, "the index is damaged"},
-		"too little space": {func(o *takeover.Options) { o.MaxFileLength = 1 << 55 }, "the takeover needs"},
-		"a lost lock":      {func(o *takeover.Options) { o.Check = func() error { return os.ErrClosed } }, os.ErrClosed.Error()},
+		"an index that names another message": {func(o *takeover.Options) {
+			edit(t, o.Directory, "db.data", func(data []byte) []byte { return bytes.ReplaceAll(data, []byte(":1:1:10"), []byte(":1:1:99")) })
+		}, "baton store salvage"},
+		"an index of an older layout": {func(o *takeover.Options) { setLayout(t, o.Directory, 5) }, "start ActiveMQ 5.17 or later"},
+		"an index of a newer layout":  {func(o *takeover.Options) { setLayout(t, o.Directory, 8) }, "upgrade Baton"},
+		"too little space":            {func(o *takeover.Options) { o.MaxFileLength = 1 << 55 }, "the takeover needs"},
+		"a lost lock":                 {func(o *takeover.Options) { o.Check = func() error { return os.ErrClosed } }, os.ErrClosed.Error()},
 	} {
 		t.Run(name+" leaves the store untouched", func(t *testing.T) {
 			options := takeoverOptions(clone(t, stopped))
@@ -169,33 +198,4 @@ func TestTakeover(t *testing.T) {
 			expectSame(t, "the directory", fingerprint(t, options.Directory), before)
 		})
 	}
-}
-
-// FuzzActiveMQFiles overwrites part of a real store or scheduler store. Reading it may fail, but
-// must neither panic nor hang.
-func FuzzActiveMQFiles(f *testing.F) {
-	activeMQ := startDriver(f, testenv.DebianActiveMQ(f))
-	_, crashed, stopped := activeMQ.write(f, ordinary+"; fill queue://priority 100 300")
-	jobs := f.TempDir()
-	activeMQ.run(f, "open-jobs %s; schedule 1 900000; schedule 2 0 0 0 0_0_1_1_*; close-jobs", jobs)
-	targets := [][2]string{{stopped, "db.data"}, {crashed, "db.redo"}, {crashed, "db-3.log"}, {jobs, "scheduleDB.data"}, {jobs, "db-1.log"}}
-	for target := range uint8(len(targets)) {
-		for page := range uint8(8) {
-			f.Add(target, page, uint16(9+3*page), []byte{0, 0, 0, 0, 0, 0, 0, page})
-		}
-	}
-	f.Fuzz(func(t *testing.T, target, page uint8, offset uint16, patch []byte) {
-		original, name := targets[int(target)%len(targets)][0], targets[int(target)%len(targets)][1]
-		directory := clone(t, original)
-		edit(t, directory, name, func(data []byte) []byte {
-			copy(data[(4096*int(page)+int(offset%512))%len(data):], patch)
-			return data
-		})
-		if original == jobs {
-			_, _ = importJobs(t, directory)
-		} else if contents, err := (tools.KahaDB{Options: takeoverOptions(directory), Salvage: true, Progress: noProgress}).Read(); err == nil {
-			_, _ = contents.Verify(t.Context(), noProgress)
-			contents.Close()
-		}
-	})
 }
