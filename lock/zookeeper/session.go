@@ -20,12 +20,18 @@ import (
 type session struct {
 	*zk.Conn
 	granted atomic.Int64 // the timeout, as a time.Duration
+	// stretch multiplies the waits for an answer. It is 1 once the session is set up.
+	stretch atomic.Int64
 }
 
 // connect opens a session, logs in and makes sure that the group's nodes exist.
+//
+// Each failure doubles the patience of the next try. A new session costs the servers a synced
+// write, so slow ones would be kept slow, and never be reached, by tries that all give up early.
 func (l *Locker) connect(ctx context.Context) (*session, error) {
 	s := new(session)
 	s.granted.Store(int64(l.options.SessionTimeout))
+	s.stretch.Store(1 << min(l.failures.Load(), maxDoublings))
 	logger := l.options.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug})
 	var err error
 	s.Conn, _, err = zk.Connect(l.servers, l.options.SessionTimeout,
@@ -34,9 +40,12 @@ func (l *Locker) connect(ctx context.Context) (*session, error) {
 		return nil, err
 	}
 	if err := s.do(ctx, func() error { return l.prepare(s) }); err != nil {
+		l.failures.Add(1)
 		go s.Close()
 		return nil, err
 	}
+	l.failures.Store(0)
+	s.stretch.Store(1)
 	return s, nil
 }
 
@@ -52,13 +61,20 @@ func (s *session) do(ctx context.Context, calls func() error) error {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(max(s.timeout(), minPatience)):
+	case <-time.After(max(s.timeout(), s.stretched(minPatience))):
 		return errors.New("ZooKeeper does not answer")
 	}
 }
 
-// minPatience keeps a short session timeout from failing a set-up that takes many round trips.
-const minPatience = 2 * time.Second
+const (
+	// minPatience keeps a short session timeout from failing a set-up that takes many round trips.
+	minPatience  = 2 * time.Second
+	maxDoublings = 3
+)
+
+func (s *session) stretched(wait time.Duration) time.Duration {
+	return wait * time.Duration(s.stretch.Load())
+}
 
 func (l *Locker) prepare(s *session) error {
 	if l.options.User != "" {
@@ -136,7 +152,7 @@ func (s *session) dial(network, address string, timeout time.Duration) (net.Conn
 	if err != nil {
 		return nil, err
 	}
-	return &serverConn{Conn: conn, session: s, patience: timeout}, nil
+	return &serverConn{Conn: conn, session: s, patience: s.stretched(timeout)}, nil
 }
 
 // serverConn looks at a server's first answer, for two things that the library does not offer: the

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-zookeeper/zk"
@@ -36,6 +37,8 @@ type Locker struct {
 	// holder is the content of the master node. It is unique to this Locker.
 	holder string
 	shared sharedSession
+	// failures counts the sessions in a row that could not be set up.
+	failures atomic.Int64
 }
 
 // New checks the options and returns a Locker. It connects only when it is used.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"baton/failover/drill/proxy"
 	"baton/internal/testenv"
 	"baton/lock"
 	"baton/lock/locktest"
@@ -111,6 +112,18 @@ func TestDeadServerInTheListIsPassedOver(t *testing.T) {
 	if !exists {
 		t.Fatalf("there is no lock beneath the chroot: %v", err)
 	}
+}
+
+func TestSlowServerIsReached(t *testing.T) {
+	t.Parallel()
+	options := groupAt(testenv.SharedZooKeeper(t))
+	must(t, locktest.Start(t, newLocker(t, options)).Wins(t).Release())
+	slow, err := proxy.Listen(testenv.Address(t), options.Address)
+	must(t, err)
+	t.Cleanup(slow.Close)
+	slow.Delay(550 * time.Millisecond) // The client library's own patience is a second.
+	options.Address = slow.Address()
+	locktest.Start(t, newLocker(t, options)).Wins(t)
 }
 
 func TestOptions(t *testing.T) {
