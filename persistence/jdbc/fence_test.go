@@ -87,7 +87,7 @@ func TestLockInAnotherDatabase(t *testing.T) {
 func TestOutageEndsTheTermAndKeepsWhatWasConfirmed(t *testing.T) {
 	t.Parallel()
 	// The server's own default would confirm before the log is written.
-	database := testenv.PrivateDatabase(t, "synchronous_commit=off", "wal_writer_delay=10s", "statement_timeout=30s")
+	database := testenv.PrivateDatabase(t, "synchronous_commit=off", "wal_writer_delay=10s", "statement_timeout=30s", "standard_conforming_strings=off")
 	s := newSite(t, database)
 	first := s.openWith(oblivious{})
 	storetest.Apply(t, first, storetest.Adds(storetest.Queue, 1, 3))
@@ -101,6 +101,28 @@ func TestOutageEndsTheTermAndKeepsWhatWasConfirmed(t *testing.T) {
 	second := s.open()
 	must(t, <-restarted)
 	storetest.Expect(t, second, storetest.Queue, none, 1, 2, 3)
+}
+
+func TestCommitThatMissedTheStandbyIsNotConfirmed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testenv.PrivateDatabase(t, "client_min_messages=error"))
+	m := s.openWith(oblivious{})
+	s.exec("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
+	s.exec("SELECT pg_reload_conf()")
+	// The setting takes a moment to arrive, and batches are confirmed until then.
+	var cancelled bool
+	for number := int64(1); !cancelled; number++ {
+		outcome := make(chan error, 1)
+		m.Apply(storetest.Adds(storetest.Queue, number, number), func(err error) { outcome <- err })
+		testenv.Eventually(t, "a commit to end or to wait for the standby", func() bool {
+			tag, err := s.conn.Exec(t.Context(), "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+			cancelled = err == nil && tag.RowsAffected() > 0
+			return cancelled || len(outcome) > 0
+		})
+		if err := <-outcome; (err != nil) != cancelled {
+			t.Fatalf("the outcome is %v, though cancelled is %v", err, cancelled)
+		}
+	}
 }
 
 func TestSilentDatabaseEndsTheTerm(t *testing.T) {

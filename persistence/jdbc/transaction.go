@@ -55,7 +55,7 @@ func (s *store) queueGuard(tx *transaction) {
 
 func (s *store) send(ctx context.Context, tx *transaction) error {
 	err := s.conn.SendBatch(ctx, &tx.Batch).Close()
-	return cmp.Or(s.check(), postgres.Explain(err))
+	return cmp.Or(s.check(), postgres.Explain(err), postgres.Replicated(s.conn))
 }
 
 func (s *store) commit(ctx context.Context, tx *transaction) error {

@@ -162,6 +162,7 @@ func (a *address) settings() (map[string]string, error) {
 	settings := map[string]string{
 		"host": strings.Join(a.hosts, ","), "port": strings.Join(a.ports, ","), "dbname": a.database,
 		"application_name": "baton", "client_encoding": "UTF8", "connect_timeout": "5", "target_session_attrs": "read-write",
+		"standard_conforming_strings": "on", // pgx refuses to work without it
 	}
 	for name, value := range a.properties {
 		switch {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/jackc/pgx/v5"
@@ -33,7 +34,7 @@ func (p *Pool) Use(ctx context.Context, use func(*pgx.Conn) error) (err error) {
 		conn, err = p.connect(ctx)
 	}
 	if err == nil {
-		err = use(conn)
+		err = cmp.Or(use(conn), Replicated(conn))
 	}
 	if err != nil {
 		Close(conn)

@@ -33,7 +33,7 @@ const (
 const sessionSettings = `
 SELECT set_config(name, value, false) FROM (VALUES
 	('statement_timeout', '0'), ('lock_timeout', '0'), ('idle_session_timeout', '0'), ('transaction_timeout', '0'),
-	('default_transaction_isolation', 'read committed'), ('jit', 'off'),
+	('default_transaction_isolation', 'read committed'), ('jit', 'off'), ('client_min_messages', 'warning'),
 	('tcp_keepalives_idle', '5'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '2'),
 	('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'))
 ) AS wanted (name, value) WHERE current_setting(name, true) IS NOT NULL`
@@ -47,7 +47,25 @@ type Database struct {
 // NewDatabase checks the data source without connecting to it.
 func NewDatabase(source DataSource) (*Database, error) {
 	config, err := source.Config()
-	return &Database{config: config}, err
+	if err != nil {
+		return nil, err
+	}
+	config.OnNotice = func(conn *pgconn.PgConn, notice *pgconn.Notice) {
+		if notice.File == "syncrep.c" { // The text depends on the server's language.
+			conn.CustomData()[unreplicated] = errors.New(notice.Message)
+		}
+	}
+	return &Database{config: config}, nil
+}
+
+// unreplicated is the key under which a session keeps the error of Replicated.
+const unreplicated = "unreplicated"
+
+// Replicated returns an error if a commit of the session has stopped waiting for the database's
+// synchronous standby. When that wait is cancelled, PostgreSQL only warns, and reports success.
+func Replicated(conn *pgx.Conn) error {
+	err, _ := conn.PgConn().CustomData()[unreplicated].(error)
+	return err
 }
 
 // Connect opens a session and runs setup in it. A wrong login or database name is refused for good
