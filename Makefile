@@ -2,6 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 BATON := $(CURDIR)/bin/baton
 PREFIX ?= /usr/local
 DIST ?= dist
+SOAK ?= 1h
 ARCHITECTURES ?= amd64 arm64
 # End-to-end tests run the binary that `make build` made. ARGS goes to the program of a target.
 TEST := BATON_BIN=$(BATON) go test -count=1
@@ -10,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills migrations clean
+.PHONY: build run install package test lint deps bench drills soak migrations clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -34,8 +35,14 @@ test: build deps ## Install what the tests need, and run them
 bench: build deps ## Measure Baton beside its peers
 	BATON_BIN=$(BATON) go run ./test/bench $(ARGS)
 
-drills: build deps ## Put every pairing of store and locker through every fault, 20 rounds each
-	$(TEST) ./test/drill -run EveryPairing -v -timeout 120m -rounds 20 $(ARGS)
+drills: build deps ## Put every pairing of store and locker through every fault, 20 rounds each, and print the outages
+	$(TEST) ./test/replicated -run ThreeEmpty -elections 50
+	$(TEST) ./persistence/replicated -run Simulation -seeds 3000
+	$(TEST) ./test/drill -run EveryPairing -v -timeout 60m -rounds 20 $(ARGS)
+	$(TEST) ./test/drill -run '^$$' -bench FailoverTable -benchtime 1x -timeout 60m -rounds 20 $(ARGS)
+
+soak: build deps ## Run mixed traffic and random faults over the three durable stores, for SOAK (an hour)
+	$(TEST) ./test/drill -run Soak -v -timeout 0 -soak $(SOAK)
 
 migrations: build deps ## Alternate with each ActiveMQ on each store ten times, and crash every kind of takeover
 	$(TEST) ./test/migration -v -timeout 120m -turns 10 -seeds 40 $(ARGS)

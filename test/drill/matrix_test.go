@@ -19,7 +19,7 @@ import (
 var rounds = flag.Int("rounds", 1, "how many times to inflict each fault")
 
 // options returns a drill that is light enough to run beside all the others.
-func options(t *testing.T, pairing drill.Pairing, faults ...string) drill.Options {
+func options(t testing.TB, pairing drill.Pairing, faults ...string) drill.Options {
 	o := drill.Options{
 		Program: testenv.BatonBinary(t), Progress: &strings.Builder{}, Directory: t.TempDir(),
 		Pairing: pairing, Faults: faults, Rounds: *rounds, Rate: 100,
@@ -38,20 +38,33 @@ func TestEveryPairingSurvivesEveryFault(t *testing.T) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	start := func(name string, pairing drill.Pairing, faults ...string) {
-		running.Go(func() { t.Run(name, func(t *testing.T) { expectToPass(t, options(t, pairing, faults...)) }) })
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				report := expectToPass(t, options(t, pairing, faults...))
+				t.Logf("%d rounds of %v, %d messages confirmed, findings %v", *rounds, faults, report.Confirmed, report.Counts)
+			})
+		})
 	}
 	for _, pairing := range drill.Pairings {
 		name, faults := pairing.Store+"-"+pairing.Locker, pairing.Faults()
-		// Only this fault needs three servers, and it is the slowest.
-		if at := slices.Index(faults, "restart-zookeeper"); at >= 0 && *rounds > 1 {
-			start(name+"-ensemble", pairing, faults[at])
-			faults = slices.Delete(faults, at, at+1)
+		if *rounds == 1 {
+			// This fault needs three Java processes, so the short form has it once.
+			spared := func(fault string) bool { return fault == "restart-zookeeper" && pairing.Store != drill.Replicated }
+			start(name, pairing, slices.DeleteFunc(faults, spared)...)
+			continue
 		}
-		start(name, pairing, faults...)
+		// Two groups share the faults, which halves the wait.
+		var halves [2][]string
+		for i, fault := range faults {
+			halves[i%2] = append(halves[i%2], fault)
+		}
+		start(name+"-1", pairing, halves[0]...)
+		start(name+"-2", pairing, halves[1]...)
 	}
 }
 
-func expectToPass(t *testing.T, options drill.Options) *drill.Report {
+func expectToPass(t testing.TB, options drill.Options) *drill.Report {
+	t.Helper()
 	report, err := drill.Run(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
@@ -59,7 +72,6 @@ func expectToPass(t *testing.T, options drill.Options) *drill.Report {
 	if !report.Passed || options.Soak == 0 && len(report.Rounds) != options.Rounds*len(options.Faults) {
 		t.Fatalf("%s%s%s", options.Progress, report, logTails(report.Evidence))
 	}
-	t.Logf("%d rounds, %d messages confirmed, findings %v", len(report.Rounds), report.Confirmed, report.Counts)
 	return report
 }
 

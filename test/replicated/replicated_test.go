@@ -119,6 +119,7 @@ func TestThreeEmptyProcessesElectOneMaster(t *testing.T) {
 	testenv.BatonBinary(t)
 	for round := range *elections {
 		t.Run(fmt.Sprint(round), func(t *testing.T) {
+			t.Parallel()
 			properties := withZooKeeper(t)
 			nodes := []*testenv.Broker{testenv.Baton(t, config, properties), testenv.Baton(t, config, properties), testenv.Baton(t, config, properties)}
 			master := testenv.Master(t, nodes...).WaitLog("in-sync members changed.*count=3")
