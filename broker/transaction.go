@@ -174,8 +174,13 @@ func (tx *Transaction) dropSends() {
 
 // build adds the transaction's changes to a work.
 func (tx *Transaction) build(w *work) {
+	// A STOMP client that numbers its messages repeats a transaction whose commit went unanswered.
+	var resend *Connection
+	if c := w.connection; c != nil && c.client.Info.FaultTolerant && c.client.Protocol == "stomp" {
+		resend = c
+	}
 	for _, s := range tx.sends {
-		(&sending{work: w, message: s.message}).dispatch(s.route, s.job)
+		(&sending{work: w, message: s.message, resend: resend}).dispatch(s.route, s.job)
 	}
 	for _, ack := range tx.acks {
 		if ack.kind == Rejected {
