@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -25,15 +24,9 @@ type commandLine struct {
 	Drill   drillCommand   `cmd:"" help:"Prove a failover: fault a throw-away group under load, and count what is lost."`
 	Perf    perfCommand    `cmd:"" help:"Load any STOMP broker, and print throughput and latency."`
 	Store   storeCommand   `cmd:"" help:"Inspect, verify, salvage or copy a store of either broker, or hand delayed messages back."`
+	Namesrv namesrvCommand `cmd:"" help:"Run a name server, which tells clients where the masters of several groups are."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
-
-// Exit codes. An error chooses its own by implementing kong.ExitCoder.
-const (
-	exitFailure = 1
-	exitUsage   = 2
-	exitConfig  = 78 // EX_CONFIG of sysexits.h
-)
 
 func main() {
 	os.Exit(run(os.Args[1:]))
@@ -63,12 +56,12 @@ func run(arguments []string) int {
 	if err = command.Run(); err == nil {
 		return 0
 	}
-	fmt.Fprintf(os.Stderr, "baton: %v\n", err)
-	var coded kong.ExitCoder
-	if errors.As(err, &coded) {
-		return coded.ExitCode()
+	if line.LogFormat == "json" {
+		line.logger().Error(err.Error())
+	} else {
+		fmt.Fprintln(os.Stderr, "baton:", printable(err.Error(), "\n\t"))
 	}
-	return exitFailure
+	return exitCodeOf(err)
 }
 
 func (line *commandLine) logger() hclog.Logger {

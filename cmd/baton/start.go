@@ -23,6 +23,8 @@ type startCommand struct {
 	File string `arg:"" optional:"" help:"An activemq.xml. Without one, a durable broker listens on loopback and keeps its data in ./activemq-data."`
 	defines
 	Admin string `placeholder:"ADDR|off" help:"Address of the console and the HTTP interface: HOST:PORT, or https://HOST:PORT with the keys of <sslContext>. The default is the first free port from 127.0.0.1:8161."`
+
+	Registration registration `embed:"" group:"Name servers"`
 }
 
 func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
@@ -50,6 +52,12 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 		defer server.Close()
 		node.Advertise(server.URL())
 	}
+
+	unregister, err := c.Registration.register(loaded, node.State, log)
+	if err != nil {
+		return err
+	}
+	defer unregister()
 
 	tellSystemd(asSlave)
 	stopped := make(chan error)

@@ -55,3 +55,6 @@ func (a *Adapter) reportWaiting(group record, id, reason string) {
 	}
 	a.report(func() Status { return status })
 }
+
+// Address returns the host:port that other nodes dial for replication.
+func (a *Adapter) Address() string { return a.advertised }
