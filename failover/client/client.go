@@ -162,6 +162,12 @@ func (c *Client) Broker() string {
 	return c.link.endpoint.String()
 }
 
+func (c *Client) connected() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.usable()
+}
+
 // Close waits, until ctx ends, for the answers to all sends and acknowledgements, and disconnects.
 // It returns an error if a send was still unconfirmed. What an outbox holds stays there for the next
 // run; Flush first to forward it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ import (
 
 // Errors that calls may wrap.
 var (
+	// ErrBadURL is the error of a URL that cannot be read.
+	ErrBadURL = errors.New("bad broker URL")
 	// ErrClosed follows Close. A send that fails with it may or may not have been stored.
 	ErrClosed = errors.New("the client is closed")
 	// ErrUnreachable means that no broker answered within the URL's timeout or its attempts. A send
@@ -26,11 +29,21 @@ var (
 )
 
 // RefusedError is a broker's refusal of a login or a request, which then had no effect.
-type RefusedError struct{ Reason string }
+type RefusedError struct {
+	Reason string
+	// Denied tells a wrong login or a missing permission from other reasons.
+	Denied bool
+}
 
 func (e *RefusedError) Error() string { return "the broker refused: " + strconv.Quote(e.Reason) }
 
-func refusal(f *frame.Frame) error { return &RefusedError{f.Header.Get(frame.Message)} }
+// denial matches the words of both brokers; STOMP has no error codes.
+var denial = regexp.MustCompile(`^User .*(is not authorized to|or password is invalid)`)
+
+func refusal(f *frame.Frame) error {
+	reason := f.Header.Get(frame.Message)
+	return &RefusedError{reason, denial.MatchString(reason)}
+}
 
 // Message is what is sent and received.
 type Message struct {

@@ -87,10 +87,8 @@ func (o *outbox) add(ctx context.Context, f *frame.Frame) (*Receipt, error) {
 		return o.err != nil || o.sealed || o.bytes < o.options.Limit && len(o.unwritten) < batchBytes
 	})
 	switch {
-	case o.sealed:
-		return nil, ErrClosed
-	case o.err != nil:
-		return nil, o.err
+	case o.sealed || o.err != nil:
+		return nil, cmp.Or(o.err, ErrClosed)
 	case err != nil:
 		return nil, fmt.Errorf("the outbox is full: %w", err)
 	case o.receipt == nil:
@@ -230,6 +228,18 @@ func (o *outbox) seal() error {
 		return o.err
 	}
 	return nil
+}
+
+// sealIfEmpty refuses further sends if all earlier ones were forwarded, and reports whether so.
+func (o *outbox) sealIfEmpty() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.forwarded < o.added {
+		return false
+	}
+	o.sealed, o.err = true, errRetired
+	o.changed.Notify()
+	return true
 }
 
 // close follows the end of forward.

@@ -47,8 +47,12 @@ func (c *Client) connect(ctx context.Context, lost *endpoint) (*link, error) {
 	}
 	for failures := 0; ctx.Err() == nil; failures++ {
 		redirected := c.redirected.Next()
+		candidates := c.candidates(lost)
 		var causes []error
-		for _, e := range c.candidates(lost) {
+		if len(candidates) == 0 {
+			causes = append(causes, errors.New("no name server lists a node of the group"))
+		}
+		for _, e := range candidates {
 			l, err := openLink(ctx, e, &c.options, c.producer)
 			// Later a refusal may pass, as when the broker has yet to notice the end of the old connection.
 			if _, refused := errors.AsType[*RefusedError](err); err == nil || refused && lost == nil && c.outbox == nil {
@@ -80,6 +84,7 @@ func (c *Client) noteFailure(cause error) error {
 	defer c.mu.Unlock()
 	if cause != nil {
 		c.cause = cause
+		c.changed.Notify()
 	}
 	return c.unreachable()
 }

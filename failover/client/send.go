@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,14 +131,26 @@ func (c *Client) transmit(l *link, s *send) {
 		l.request(s.messages[0].frameFor(l), answer)
 		return
 	}
-	const transaction = "batch" // the outbox has one under way at a time
+	// Both brokers would commit the rest of a transaction after refusing one of its sends, so COMMIT
+	// waits for the answer to each.
+	transaction := strconv.FormatUint(l.lastReceipt, 10)
+	waiting, failure := len(s.messages), error(nil)
 	l.queue(frame.New(frame.BEGIN, frame.Transaction, transaction))
 	for _, m := range s.messages {
 		f := m.frameFor(l)
 		f.Header.Add(frame.Transaction, transaction)
-		l.queue(f)
+		l.request(f, func(err error) {
+			failure = cmp.Or(failure, err)
+			if waiting--; waiting > 0 || l.leaving {
+				return
+			}
+			if failure == nil {
+				l.request(frame.New(frame.COMMIT, frame.Transaction, transaction), answer)
+			} else {
+				l.request(frame.New(frame.ABORT, frame.Transaction, transaction), func(error) { answer(failure) })
+			}
+		})
 	}
-	l.request(frame.New(frame.COMMIT, frame.Transaction, transaction), answer)
 }
 
 // frameFor leaves the number out for another broker than Baton, which would pass it on as a property.

@@ -123,6 +123,24 @@ func openSpool(directory string, forwarded uint64) (s *spool, newest uint64, wai
 	return s, newest, waiting, err
 }
 
+// waitingOutboxes lists the outboxes of a router's groups that hold messages and are not in use.
+func waitingOutboxes(parent string) (waiting []string) {
+	entries, _ := os.ReadDir(parent) // opening the listed groups has shown that it can be read
+	for _, entry := range entries {
+		directory := filepath.Join(parent, entry.Name())
+		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), groupPrefix) {
+			continue
+		}
+		if p, err := openPosition(directory); err == nil {
+			if _, _, size, err := openSpool(directory, p.forwarded); size > 0 || err != nil {
+				waiting = append(waiting, directory)
+			}
+			p.close()
+		}
+	}
+	return waiting
+}
+
 // paths lists the files, oldest first.
 func (s *spool) paths() (paths []string, err error) {
 	entries, err := os.ReadDir(s.directory)

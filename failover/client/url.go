@@ -23,10 +23,11 @@ type endpoint struct {
 }
 
 func (e endpoint) String() string {
+	u := url.URL{Scheme: "stomp", Host: e.address}
 	if e.secure {
-		return "stomp+ssl://" + e.address
+		u.Scheme = "stomp+ssl"
 	}
-	return "stomp://" + e.address
+	return u.String()
 }
 
 // plan is what a failover URL says: where to connect, and how hard to try.
@@ -55,7 +56,7 @@ func defaultPlan() plan {
 func parseURL(text string) (plan, error) {
 	p := defaultPlan()
 	if strings.Contains(text, "@") {
-		return p, errors.New("a broker URL takes no user or password: give them separately")
+		return p, fmt.Errorf("%w: it takes no user or password; give them separately", ErrBadURL)
 	}
 	list, query, err := splitURL(text)
 	if err == nil {
@@ -65,9 +66,18 @@ func parseURL(text string) (plan, error) {
 		err = p.setOptions(query)
 	}
 	if err != nil {
-		return p, fmt.Errorf("bad broker URL: %w", err)
+		return p, fmt.Errorf("%w: %w", ErrBadURL, err)
 	}
 	return p, nil
+}
+
+// Brokers returns those that a failover URL lists, each as stomp://HOST:PORT or stomp+ssl://HOST:PORT.
+func Brokers(url string) (brokers []string, err error) {
+	p, err := parseURL(url)
+	for _, e := range p.endpoints {
+		brokers = append(brokers, e.String())
+	}
+	return brokers, err
 }
 
 func splitURL(text string) (list, query string, err error) {
