@@ -15,7 +15,7 @@ import (
 
 // window is how many sends a producer may have unconfirmed. A witness must not fill it before a
 // frozen master has been replaced, and the broker must remember as many to know a resend.
-const window = 2000
+const window = 1000
 
 // producer sends numbered messages at a steady rate. On each new connection it first resends, under
 // the same numbers, all that was not confirmed.

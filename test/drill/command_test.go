@@ -98,7 +98,7 @@ func sabotaged(t *testing.T, suffix string, patience time.Duration) *drill.Repor
 	t.Helper()
 	c := options(t, drill.Pairing{Store: drill.KahaDB}, "kill-all")
 	script := fmt.Sprintf("#!/bin/sh\necho >>\"$2.starts\"\nstarts=$(wc -l <\"$2.starts\")\nsed -i \"s|/shared[0-9]*\\\"|/shared%s\\\"|\" \"$2\"\nexec %q \"$@\"\n", suffix, c.Program)
-	c.Program, c.Rounds, c.Patience = filepath.Join(t.TempDir(), "baton"), 1, patience
+	c.Program, c.Directory, c.Rounds, c.Patience = filepath.Join(t.TempDir(), "baton"), t.TempDir(), 1, patience
 	// A child writes the script, because this process cannot run a file that its forks may hold open.
 	if err := exec.Command("sh", "-c", `printf %s "$0" >"$1" && chmod +x "$1"`, script, c.Program).Run(); err != nil {
 		t.Fatal(err)

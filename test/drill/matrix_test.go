@@ -21,7 +21,7 @@ var rounds = flag.Int("rounds", 1, "how many times to inflict each fault")
 // options returns a drill that is light enough to run beside all the others.
 func options(t testing.TB, pairing drill.Pairing, faults ...string) drill.Options {
 	o := drill.Options{
-		Program: testenv.BatonBinary(t), Progress: &strings.Builder{}, Directory: t.TempDir(),
+		Program: testenv.BatonBinary(t), Progress: &strings.Builder{},
 		Pairing: pairing, Faults: faults, Rounds: *rounds, Rate: 100,
 		Interval: 200 * time.Millisecond, LockTimeout: 2 * time.Second, Patience: testenv.Patience,
 	}
