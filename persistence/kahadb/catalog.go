@@ -21,10 +21,8 @@ type catalog struct {
 
 // destination is a queue, or a topic that has subscriptions.
 type destination struct {
-	born uint32 // no file before this one names it
-	last uint32 // the last file that names it
-	// meanSize follows the size of its recent adds. It only guides the choice of files to compact.
-	meanSize      int64
+	born          uint32 // no file before this one names it
+	last          uint32 // the last file that names it
 	queue         *backlog
 	subscriptions map[string]*backlog
 }
@@ -170,11 +168,6 @@ func (c *catalog) touch(op *operation) *destination {
 
 func (c *catalog) add(op *operation) {
 	if d := c.touch(op); d != nil {
-		if size := int64(len(op.record)); d.meanSize == 0 {
-			d.meanSize = size
-		} else {
-			d.meanSize += (size - d.meanSize) / 16
-		}
 		for _, b := range d.backlogs {
 			b.levels[op.level()].Append(uint64(op.seq))
 		}

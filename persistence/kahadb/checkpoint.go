@@ -14,7 +14,7 @@ import (
 // The checkpoint is one section: a mark, then the catalog as of that mark.
 const (
 	checkpointName  = "baton.checkpoint"
-	checkpointMagic = "BATONCP1"
+	checkpointMagic = "BATONCP2"
 )
 
 // batchHeader holds the length and the checksum of a batch.
@@ -47,7 +47,7 @@ func encodeCheckpoint(at mark, c *catalog, capacity int) []byte {
 	data = appendCounted(appendNumbers(data, at.File, at.Offset, at.salt), at.last[:])
 	data = appendNumbers(data, len(c.destinations))
 	for name, d := range c.destinations {
-		data = appendNumbers(appendDestination(data, name), int64(d.born), int64(d.last), d.meanSize, int64(len(d.subscriptions)))
+		data = appendNumbers(appendDestination(data, name), int64(d.born), int64(d.last), int64(len(d.subscriptions)))
 		for key, b := range d.backlogs {
 			data = appendCounted(appendNumbers(appendCounted(data, key), b.born), b.info)
 			for level := range b.levels {
@@ -101,7 +101,7 @@ func readCheckpoint(dir disk.Dir) (mark, *catalog, error) {
 }
 
 func (r *fieldReader) destination(name message.Destination) *destination {
-	d := &destination{born: r.uint32(), last: r.uint32(), meanSize: r.int64()}
+	d := &destination{born: r.uint32(), last: r.uint32()}
 	subscriptions := r.count()
 	if name.IsQueue() {
 		_, d.queue = r.backlog()

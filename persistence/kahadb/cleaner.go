@@ -155,7 +155,7 @@ func (c *cleaner) takeNews() {
 
 // wasteful reports whether the file being written is worth ending early to get its room back.
 func (c *cleaner) wasteful(head *table, uses map[uint32]*use) bool {
-	dead := head.addBytes - uses[head.file].bytesOf(&head.summary)
+	dead := share(head.addBytes, head.adds-uses[head.file].liveAdds(), head.adds)
 	for _, size := range head.removes {
 		dead += size
 	}
@@ -226,13 +226,14 @@ func (c *cleaner) reclaim(file *sealedFile, u *use, thorough bool) error {
 		// Where many index files are lost, their tables must not pile up. The round's end reports a failure.
 		_ = c.shelf.save(file.file, c.interrupted)
 	}
-	switch c.judge(file, u, thorough) {
+	verdict, err := c.judge(file, u, thorough)
+	switch verdict {
 	case deleteFile:
 		return c.delete(file)
 	case compactFile:
 		return c.compact(file)
 	}
-	return nil
+	return err
 }
 
 // release makes durable all that the cleaner has concluded about a file, and runs plan at that point.

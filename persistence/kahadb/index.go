@@ -171,16 +171,20 @@ func (x *index) present(d message.Destination) *seqset.Set {
 
 // locate implements locator.
 func (x *index) locate(d message.Destination, seqs []uint64) ([]entry, error) {
-	first, count, present := x.find(d)
-	places, ok := ranks(seqs, int(count), present)
-	if !ok {
-		return nil, errMismatch
-	}
 	file, err := x.dir.Open(indexName(x.file))
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	return x.locateIn(file, d, seqs)
+}
+
+func (x *index) locateIn(file io.ReaderAt, d message.Destination, seqs []uint64) ([]entry, error) {
+	first, count, present := x.find(d)
+	places, ok := ranks(seqs, int(count), present)
+	if !ok {
+		return nil, errMismatch
+	}
 	span := make([]byte, (places[len(places)-1]-places[0]+1)*entrySize)
 	if err := readFull(file, span, x.size+(first+int64(places[0]))*entrySize); err != nil {
 		return nil, err

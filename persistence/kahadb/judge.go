@@ -1,5 +1,12 @@
 package kahadb
 
+import (
+	"errors"
+
+	"baton/persistence/kahadb/seqset"
+	"baton/protocol/message"
+)
+
 // What a file must keep, so that a replay by either broker gives the same state:
 //
 //   - live adds, subscriptions that exist, and all of a file with a transaction in doubt;
@@ -12,9 +19,22 @@ package kahadb
 // use is what the catalog needs of one file. It is nil if that is nothing.
 type use struct {
 	adds       int64
-	bytes      int64 // of the adds, estimated
+	holdings   []*holding // those that have the adds
 	subscribed bool
 	inDoubt    bool
+}
+
+// holding is a copy of a destination's live messages.
+type holding struct {
+	name message.Destination
+	live *seqset.Set
+}
+
+func (u *use) liveAdds() int64 {
+	if u == nil {
+		return 0
+	}
+	return u.adds
 }
 
 // census returns the use of each file.
@@ -26,18 +46,19 @@ func (c *catalog) census() map[uint32]*use {
 		}
 		return uses[file]
 	}
-	for _, d := range c.destinations {
+	for name, d := range c.destinations {
 		for _, b := range d.subscriptions {
 			of(b.born).subscribed = true
 		}
 		var u *use
 		var file uint32
-		for seq, count := range d.live(0, lastFile).Runs {
+		h := &holding{name, d.live(0, lastFile)}
+		for seq, count := range h.live.Runs {
 			if u == nil || fileOf(seq) != file {
 				file, u = fileOf(seq), of(fileOf(seq))
+				u.holdings = append(u.holdings, h)
 			}
 			u.adds += int64(count)
-			u.bytes += int64(count) * d.meanSize
 		}
 	}
 	for _, tx := range c.transactions {
@@ -51,24 +72,14 @@ func (c *catalog) census() map[uint32]*use {
 	return uses
 }
 
-// bytesOf estimates the size of a file's live adds. In a compacted file it goes by their number
-// alone, so that a poor guess at their size cannot have the file rewritten for each that dies.
-func (u *use) bytesOf(file *summary) int64 {
-	switch {
-	case u == nil || file.adds == 0:
-		return 0
-	case u.adds >= file.adds || file.header.Purged != 0:
-		return int64(float64(file.addBytes) * float64(u.adds) / float64(file.adds))
-	}
-	return min(u.bytes, file.addBytes)
-}
-
 // sealedFile is the cleaner's view of a file.
 type sealedFile struct {
 	summary
 	described bool // else only its number and length are known
-	// sparse is one more than the live adds that it had when it was last found worth compacting.
-	sparse int64
+	looked    bool
+	dead      int64 // adds, at the last look
+	// weighedDead is how many adds were dead when it was last weighed, and deadBytes their size.
+	weighedDead, deadBytes int64
 	// blocking is set if a later file could go once this one has been compacted.
 	blocking bool
 }
@@ -94,9 +105,9 @@ func (c *cleaner) governed(file *sealedFile) []*sealedFile {
 	return files
 }
 
-func (c *cleaner) judge(file *sealedFile, u *use, thorough bool) verdict {
+func (c *cleaner) judge(file *sealedFile, u *use, thorough bool) (verdict, error) {
 	if u != nil && u.inDoubt {
-		return keepFile
+		return keepFile, nil
 	}
 	// The removes of a file that has been compacted since are probably needed no more.
 	var needed, doubtful, spent int64
@@ -114,33 +125,52 @@ func (c *cleaner) judge(file *sealedFile, u *use, thorough bool) verdict {
 	if u == nil && needed+doubtful == 0 {
 		governed := c.governed(file)
 		if len(governed) == 0 {
-			return deleteFile
+			return deleteFile, nil
 		}
 		for _, earlier := range governed {
 			earlier.blocking = earlier.blocking || earlier.length <= c.options.MaxFileLength/8
 		}
 	}
-	live := u.bytesOf(&file.summary)
-	garbage := file.length - live - needed
+	dead := file.adds - u.liveAdds()
+	settled := file.looked && file.dead == dead
+	if file.dead, file.looked = dead, true; !thorough && !settled {
+		return keepFile, nil
+	}
+	if err := c.weigh(file, u); errors.Is(err, errMismatch) {
+		return compactFile, nil // which makes a new index file, or shows what is damaged
+	} else if err != nil {
+		return keepFile, err
+	}
+	garbage := file.length - file.addBytes + file.deadBytes - needed
 	if file.header.Purged != 0 {
-		garbage = file.addBytes - live + doubtful + spent
-		if file.addBytes > 0 {
-			garbage += int64(float64(file.removes[file.file]) * (1 - float64(live)/float64(file.addBytes)))
-		}
+		garbage = file.deadBytes + doubtful + spent + share(file.removes[file.file], dead, file.adds)
 	}
 	worthwhile := file.length / 2
 	if c.full.Load() {
 		worthwhile = file.length / 8 // or acknowledgements would use up the reserve and free nothing
 	}
-	if !file.blocking && garbage < worthwhile {
-		return keepFile
+	if file.blocking || garbage >= worthwhile {
+		return compactFile, nil
 	}
-	was := file.sparse
-	if file.sparse = 1; u != nil {
-		file.sparse += u.adds
+	return keepFile, nil
+}
+
+// share returns the part of bytes that some of all things stand for.
+func share(bytes, some, all int64) int64 { return bytes * some / max(all, 1) }
+
+// weigh brings deadBytes up to date. A guess by the number of messages would let a small one pin a
+// large neighbour for good.
+func (c *cleaner) weigh(file *sealedFile, u *use) error {
+	if file.weighedDead == file.dead {
+		return nil
 	}
-	if thorough || file.sparse == was {
-		return compactFile
+	var live int64
+	if u.liveAdds() > 0 {
+		var err error
+		if live, err = c.shelf.weigh(file.file, u.holdings); err != nil {
+			return err
+		}
 	}
-	return keepFile
+	file.weighedDead, file.deadBytes = file.dead, file.addBytes-live
+	return nil
 }

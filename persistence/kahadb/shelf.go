@@ -177,3 +177,39 @@ func (s *shelf) rescan(file uint32) (locator, error) {
 	s.set(file, t)
 	return t, nil
 }
+
+// weigh returns the size of the adds that the holdings have in a file.
+func (s *shelf) weigh(file uint32, holdings []*holding) (bytes int64, err error) {
+	l, err := s.locator(file)
+	if err != nil {
+		return 0, err
+	}
+	locate := l.locate
+	if x, indexed := l.(*index); indexed {
+		opened, err := s.dir.Open(indexName(file))
+		if errors.Is(err, fs.ErrNotExist) {
+			return 0, errMismatch
+		} else if err != nil {
+			return 0, err
+		}
+		defer opened.Close()
+		locate = func(d message.Destination, seqs []uint64) ([]entry, error) { return x.locateIn(opened, d, seqs) }
+	}
+	var seqs []uint64
+	for _, h := range holdings {
+		seqs = seqs[:0]
+		cursor := h.live.From(uint64(makeSeq(file, 0)))
+		for seq, ok := cursor.Peek(); ok && fileOf(seq) == file; seq, ok = cursor.Peek() {
+			seqs = append(seqs, seq)
+			cursor.Skip()
+		}
+		entries, err := locate(h.name, seqs)
+		if err != nil {
+			return 0, err
+		}
+		for _, e := range entries {
+			bytes += int64(e.size)
+		}
+	}
+	return bytes, nil
+}
