@@ -27,6 +27,9 @@ func (f *Follower) adoptRest(src *source, first journal.Batch, sealed bool) erro
 	if f.interrupted() != nil {
 		return errInterrupted
 	}
+	if src.header.Purged != 0 {
+		return src.damaged(first.Offset, "another broker has appended to a compacted file, so the files after it are lost")
+	}
 	a, err := f.adopter(src)
 	if err != nil {
 		return err

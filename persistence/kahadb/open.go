@@ -58,14 +58,14 @@ func (f *Follower) open(term lock.Term, mirror Mirror) (*Store, error) {
 
 // Takeover returns the options with which the directory is taken over from ActiveMQ.
 func (o Options) Takeover() takeover.Options {
-	return takeover.Options{Directory: o.Directory, IndexDirectory: o.IndexDirectory, MaxFileLength: o.MaxFileLength, Logger: o.logger()}
+	return takeover.Options{Directory: o.Directory, IndexDirectory: o.IndexDirectory, MaxFileLength: o.MaxFileLength, Logger: o.logger(), Disk: o.Disk}
 }
 
-func (o Options) activeMQWroteLast() bool { return o.Disk == nil && takeover.Pending(o.Takeover()) }
+func (o Options) activeMQWroteLast() bool { return o.Directory != "" && takeover.Pending(o.Takeover()) }
 
 // takeOver makes the journal alone tell the state, if ActiveMQ was master last.
 func (f *Follower) takeOver() error {
-	if f.options.Disk != nil {
+	if f.options.Directory == "" {
 		return nil
 	}
 	if err := disk.OS(f.options.Directory).Make(); err != nil {

@@ -48,7 +48,7 @@ type Options struct {
 	Replica bool
 	Logger  hclog.Logger
 
-	// Disk replaces Directory in tests.
+	// Disk replaces Directory in tests. ActiveMQ's files are read from Directory all the same.
 	Disk disk.Dir
 	// manual leaves it to a test to run the rounds of the cleaner.
 	manual bool

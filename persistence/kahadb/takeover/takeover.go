@@ -54,6 +54,15 @@ type Options struct {
 	Logger        hclog.Logger
 	// Check fails if the lock is lost. It is called before every change to the directory.
 	Check func() error
+	// Disk, if a test sets it, makes the changes to Directory.
+	Disk disk.Dir
+}
+
+func (o *Options) dir(path string) disk.Dir {
+	if o.Disk != nil && path == o.Directory {
+		return o.Disk
+	}
+	return disk.OS(path)
 }
 
 func (o *Options) indexDirectory() string { return cmp.Or(o.IndexDirectory, o.Directory) }
@@ -155,7 +164,7 @@ func takeOver(options Options) error {
 	if err := plan.write(); err != nil {
 		return advise(options, err)
 	}
-	if err := rename(options, disk.OS(options.indexDirectory()), indexFile, leavingFile); err != nil {
+	if err := rename(options, options.dir(options.indexDirectory()), indexFile, leavingFile); err != nil {
 		return err
 	}
 	options.Logger.Info("took the store over from ActiveMQ", "rewritten_destinations", len(plan.Restated),
@@ -172,13 +181,16 @@ func Seal(options Options, j *replay.Journal) error {
 	}
 	for _, file := range j.Files {
 		if !file.Broken {
+			if err := syncFile(options.dir(options.Directory), journal.FileName(file.Number)); err != nil {
+				return err
+			}
 			continue
 		}
 		if err := options.Check(); err != nil {
 			return err
 		}
 		options.Logger.Warn("cutting off a write that ActiveMQ did not finish", "file", journal.FileName(file.Number), "offset", file.End)
-		appender, err := journal.Resume(disk.OS(options.Directory), file.Number, file.End)
+		appender, err := journal.Resume(options.dir(options.Directory), file.Number, file.End)
 		if err != nil {
 			return err
 		}
@@ -189,10 +201,19 @@ func Seal(options Options, j *replay.Journal) error {
 	return nil
 }
 
+// syncFile makes durable what a killed ActiveMQ has left in the system's cache.
+func syncFile(dir disk.Dir, name string) error {
+	file, err := dir.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
 // tidy deletes the rest of the index, and the compacted files that a replay skips: it would stop
 // skipping one when Baton deletes its source.
 func tidy(options Options) error {
-	dir, indexDir := disk.OS(options.Directory), disk.OS(options.indexDirectory())
+	dir, indexDir := options.dir(options.Directory), options.dir(options.indexDirectory())
 	skipped, err := replay.SkippedFiles(options.Directory)
 	if err != nil {
 		return err

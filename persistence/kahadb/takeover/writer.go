@@ -25,7 +25,7 @@ type patchWriter struct {
 
 // write puts the patch behind the journal's files.
 func (p *Plan) write() (err error) {
-	w := &patchWriter{options: p.options, dir: disk.OS(p.options.Directory), batch: journal.BeginBatch(nil)}
+	w := &patchWriter{options: p.options, dir: p.options.dir(p.options.Directory), batch: journal.BeginBatch(nil)}
 	defer func() { err = errors.Join(err, w.abandon()) }()
 	if err := p.records(w.add); err != nil {
 		return err
