@@ -1,6 +1,7 @@
 package kahadb
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,7 +16,6 @@ import (
 	"syscall"
 	"testing"
 
-	"baton/persistence/kahadb/disk"
 	"baton/persistence/kahadb/disk/disktest"
 	"baton/persistence/kahadb/journal"
 	"baton/persistence/storetest"
@@ -60,8 +60,8 @@ func TestPowerCuts(t *testing.T) {
 		t.Logf("%6d before: %s", points[point], point)
 	}
 	for _, point := range []string{
-		"write journal", "sync journal", "create journal", "truncate journal", "edit journal", "remove journal", "sync directory",
-		"write journal draft", "sync journal draft", "rename journal", "sync checkpoint draft", "rename checkpoint", "rename index", "remove index",
+		"write db-N.log", "sync db-N.log", "create db-N.log", "truncate db-N.log", "edit db-N.log", "remove db-N.log", "sync directory",
+		"write db-N.log draft", "sync db-N.log draft", "rename db-N.log", "sync baton.checkpoint draft", "rename baton.checkpoint", "rename baton-N.index", "remove baton-N.index",
 	} {
 		if points[point] == 0 && !t.Failed() {
 			t.Errorf("no cut came before: %s", point)
@@ -69,22 +69,34 @@ func TestPowerCuts(t *testing.T) {
 	}
 }
 
-// pointOf names the kind of a call.
-func pointOf(call disktest.Call) string {
-	point := string(call.Op)
-	switch {
-	case strings.HasPrefix(call.Name, "db-"):
-		point += " journal"
-	case strings.HasPrefix(call.Name, checkpointName):
-		point += " checkpoint"
-	case strings.HasPrefix(call.Name, indexPrefix):
-		point += " index"
+// TestPowerCutsShowAMissingSync leaves out the syncs that one function asks for.
+func TestPowerCutsShowAMissingSync(t *testing.T) {
+	t.Parallel()
+	for _, omitted := range []omission{
+		{"sync db-N.log", "(*writer).commit"},
+		{"sync db-N.log", "(*writer).seal"},
+		{"sync db-N.log", "(*writer).settle"},
+		{"sync db-N.log", "(*writer).testify"},
+		{"sync db-N.log", "(*Follower).seal"},
+		{"sync db-N.log draft", "(*cleaner).compact"},
+		{"sync directory", "journal.Create"},
+		{"sync directory", "(*cleaner).syncDirectory"},
+	} {
+		t.Run(omitted.kind+" in "+omitted.caller, func(t *testing.T) {
+			for seed := range uint64(1000) {
+				h := newHistory(seed)
+				if h.omitted = omitted; h.run() != nil {
+					t.Log("seed", seed, "shows it")
+					return
+				}
+			}
+			t.Error("nothing failed")
+		})
 	}
-	if strings.HasSuffix(call.Name, disk.TemporarySuffix) {
-		point += " draft"
-	}
-	return point
 }
+
+// omission is the calls of a kind that come from one function.
+type omission struct{ kind, caller string }
 
 // cut is a disk that a fault has left, with the states that it may hold, oldest first.
 type cut struct {
@@ -101,6 +113,9 @@ type history struct {
 	options  Options
 	store    *Store
 	cleaning atomic.Bool
+	// slave follows the term's disk, and opens the next term if that is on the same one.
+	slave   *Follower
+	omitted omission
 
 	// mutex guards the rest, which the writer's calls to the disk use too.
 	mutex   sync.Mutex
@@ -151,14 +166,20 @@ func (h *history) run() error {
 
 // observe comes before each call of a term.
 func (h *history) observe(d *disktest.Disk, call disktest.Call) error {
-	point := pointOf(call)
-	if point == "sync journal draft" && h.cleaning.Load() && h.random.IntN(2) == 0 {
+	point := call.Kind()
+	if point == "sync db-N.log draft" && h.cleaning.Load() && h.random.IntN(2) == 0 {
 		_ = h.burst() // clients go on during a compaction; the next burst meets any error again
+	}
+	if (point == "rename db-N.log" || point == "remove db-N.log") && h.cleaning.Load() && h.random.IntN(4) == 0 {
+		_ = h.slave.CatchUp() // it starts afresh after an error
+	}
+	if point == h.omitted.kind && bytes.Contains(debug.Stack(), []byte(h.omitted.caller+"(")) {
+		return disktest.ErrSkip
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	odds := 60
-	if point == "edit journal" || point == "sync journal" || strings.Contains(point, "checkpoint") {
+	if point == "edit db-N.log" || point == "sync db-N.log" || strings.Contains(point, "checkpoint") {
 		odds = 10 // these are rare, or have the most at stake
 	}
 	if call.Changes() && h.faults.IntN(odds) == 0 {
@@ -187,8 +208,16 @@ func (h *history) term(from cut) error {
 	options := h.options
 	options.Disk = from.disk
 	var err error
-	if h.store, err = Open(options, newTerm(), nil); err == nil {
-		err = errors.Join(h.serve(), h.store.Close())
+	opener := h.slave
+	if opener == nil || opener.dir != from.disk {
+		opener = NewFollower(options)
+	}
+	h.slave = NewFollower(options)
+	if h.store, err = opener.Open(newTerm(), nil); err == nil {
+		if err = h.serve(); h.random.IntN(2) == 0 {
+			err = errors.Join(err, h.store.term.Release())
+		}
+		err = errors.Join(err, h.store.Close())
 	}
 	if h.failed && !errors.Is(err, ErrDamaged) && (errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ENOSPC)) {
 		return nil
@@ -197,7 +226,7 @@ func (h *history) term(from cut) error {
 }
 
 func (h *history) serve() error {
-	model, err := identify(h.store, h.allowed)
+	model, err := storetest.Identify(h.store, h.allowed)
 	if err != nil {
 		return err
 	}
@@ -205,7 +234,7 @@ func (h *history) serve() error {
 	h.mutex.Lock()
 	h.allowed = []*storetest.Model{model} // the broker delivers from it now
 	h.mutex.Unlock()
-	for range 16 {
+	for range 19 {
 		switch roll := h.random.IntN(20); {
 		case roll < 4:
 			h.cleaning.Store(true)
@@ -218,6 +247,8 @@ func (h *history) serve() error {
 			err = h.store.cleaner.locked(h.store.cleaner.checkpoint)
 		case roll == 5:
 			err = h.store.writer.do(h.store.writer.testify)
+		case roll < 9:
+			_ = h.slave.CatchUp()
 		default:
 			err = h.burst()
 		}
@@ -279,25 +310,6 @@ func openAndIdentify(options Options, allowed []*storetest.Model) (*storetest.Mo
 	if err != nil {
 		return nil, err
 	}
-	model, err := identify(store, allowed)
+	model, err := storetest.Identify(store, allowed)
 	return model, errors.Join(err, store.term.Release(), store.Close())
-}
-
-// identify returns the latest of the states that a store which was just opened holds.
-func identify(store *Store, allowed []*storetest.Model) (*storetest.Model, error) {
-	state, err := store.Recover()
-	if err != nil {
-		return nil, err
-	}
-	for _, model := range slices.Backward(allowed) {
-		mismatch := model.CheckOpened(store, state)
-		if mismatch == nil {
-			return model, nil
-		}
-		if _, unreadable := errors.AsType[syscall.Errno](mismatch); unreadable || errors.Is(mismatch, ErrDamaged) {
-			return nil, mismatch
-		}
-		err = mismatch
-	}
-	return nil, fmt.Errorf("it holds none of %d states; against the oldest: %w", len(allowed), err)
 }

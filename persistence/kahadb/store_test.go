@@ -7,9 +7,17 @@ import (
 	"baton/persistence"
 	"baton/persistence/kahadb/disk"
 	"baton/persistence/storetest"
+	"baton/protocol/message"
 )
 
-var none persistence.SubscriptionKey
+var (
+	none       persistence.SubscriptionKey
+	everything = persistence.Limit{Messages: 1000, Bytes: 1 << 20}
+)
+
+func cursorOf(d message.Destination) persistence.Cursor {
+	return persistence.Cursor{Destination: d, Priority: persistence.AnyPriority}
+}
 
 // simulated gives small files, and leaves the rounds of the cleaner to the test.
 func simulated(dir disk.Dir) Options {

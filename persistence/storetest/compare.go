@@ -135,3 +135,19 @@ func (m *Model) checkPrepared(batches []*persistence.Batch) error {
 	}
 	return nil
 }
+
+// Identify returns the latest of the allowed states that a store which was just opened holds.
+func Identify(store persistence.Store, allowed []*Model) (*Model, error) {
+	state, err := store.Recover()
+	if err != nil {
+		return nil, err
+	}
+	for _, model := range slices.Backward(allowed) {
+		if err = model.CheckOpened(store, state); err == nil {
+			return model, nil
+		} else if errors.Is(err, errUnreadable) {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("the store holds none of %d states; against the oldest: %w", len(allowed), err)
+}

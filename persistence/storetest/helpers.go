@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -91,13 +92,15 @@ func Apply(t testing.TB, store persistence.Store, batches ...*persistence.Batch)
 	}
 }
 
+var errUnreadable = errors.New("cannot read")
+
 // ReadAll reads a backlog to its end in pages of the given limit.
 func ReadAll(store persistence.Store, from persistence.Cursor, limit persistence.Limit) ([]persistence.Stored, error) {
 	var all []persistence.Stored
 	for {
 		page, err := store.Read(from, limit)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w %v: %w", errUnreadable, from.Destination, err)
 		}
 		if len(page.Messages) > limit.Messages || len(page.Messages) == 0 && !page.End {
 			return nil, fmt.Errorf("a page of %d messages for %+v, with End %v", len(page.Messages), limit, page.End)

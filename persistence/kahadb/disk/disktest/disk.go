@@ -3,10 +3,13 @@
 package disktest
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -41,6 +44,16 @@ type Call struct {
 
 // Changes reports whether the call needs a disk that can be written to.
 func (c Call) Changes() bool { return c.Op != List && c.Op != Open && c.Op != Read }
+
+var numbers, draftEnding = regexp.MustCompile(`\d+`), regexp.MustCompile(`\.\w+` + disk.TemporarySuffix)
+
+// Kind describes the call without what varies from file to file, as in "sync db-N.log draft".
+func (c Call) Kind() string {
+	return strings.TrimSpace(string(c.Op) + " " + numbers.ReplaceAllString(draftEnding.ReplaceAllString(c.Name, " draft"), "N"))
+}
+
+// ErrSkip, as the answer to a sync, makes that succeed and do nothing.
+var ErrSkip = errors.New("the sync is skipped")
 
 // Disk is a disk.Dir in memory. It is safe for concurrent use.
 type Disk struct {
@@ -90,7 +103,9 @@ func (d *Disk) failure(op Op, name string, err error) error {
 
 // call asks, and then makes the call under the mutex.
 func (d *Disk) call(op Op, name string, do func() error) error {
-	if err := d.ask(op, name); err != nil {
+	if err := d.ask(op, name); errors.Is(err, ErrSkip) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	d.mutex.Lock()

@@ -2,6 +2,7 @@ package disktest
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"maps"
 	"math/rand/v2"
@@ -135,6 +136,9 @@ func (f *file) Truncate(size int64) error {
 
 func (f *file) Sync() error {
 	err := f.disk.ask(Sync, f.name)
+	if errors.Is(err, ErrSkip) {
+		return nil
+	}
 	f.disk.mutex.Lock()
 	defer f.disk.mutex.Unlock()
 	n := f.inode
