@@ -11,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills soak migrations clean
+.PHONY: build run install package test lint deps bench drills soak migrations powercuts clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -46,6 +46,10 @@ soak: build deps ## Run mixed traffic and random faults over the three durable s
 
 migrations: build deps ## Alternate with each ActiveMQ on each store ten times, and crash every kind of takeover
 	$(TEST) ./test/migration -v -timeout 120m -turns 10 -seeds 40 $(ARGS)
+
+powercuts: deps ## Cut the power of a simulated disk 100,000 times, and more in takeovers and replication
+	$(TEST) ./persistence/kahadb -run TestPowerCuts -v -timeout 120m -cuts 100000 $(ARGS)
+	$(TEST) ./persistence/replicated ./test/migration -run TestPowerCuts -v -timeout 120m -cuts 5000
 
 lint: deps ## Run the linters of every language
 	scripts/lint
