@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"baton/broker/auth"
@@ -108,7 +109,7 @@ func (b *Broker) Move(s Selection, to message.Destination) (int, error) {
 	if to == s.Queue {
 		return 0, refuse(ErrInvalidDestination, "the messages are in %s already", to)
 	}
-	return b.extract(s, anyMessage, func(w *work, m *message.Message) error { return w.resend(m, m.ID, to) })
+	return b.extract(s, anyMessage, func(w *work, m *message.Message) error { return w.transfer(m, to) })
 }
 
 // Retry moves the selected dead letters back to where each came from. It leaves other messages.
@@ -123,7 +124,7 @@ func (b *Broker) Retry(s Selection) (int, error) {
 		m = m.Clone()
 		m.Properties = m.Properties.Without("dlqDeliveryFailureCause", "originalExpiration")
 		m.Expiration, m.EditExtra().OriginalDestination = 0, message.Destination{}
-		return w.resend(m, m.ID, origin)
+		return w.transfer(m, origin)
 	})
 }
 
@@ -180,6 +181,8 @@ func (b *Broker) operatorRoute(to message.Destination) (*route, error) {
 	for _, part := range to.Parts() {
 		if _, err := b.existing(part); err != nil && part.IsTemporary() {
 			return nil, err
+		} else if err != nil && part.IsPattern() {
+			return nil, refuse(ErrInvalidDestination, "%s has a wildcard; name one destination", part)
 		}
 		if err := b.storable.CheckDestination(part); err != nil {
 			return nil, refuse(ErrInvalidDestination, "%v", err)
@@ -203,6 +206,28 @@ func (w *work) resend(m *message.Message, id message.ID, to message.Destination)
 	m.BrokerSequence, m.BrokerInTime = b.sequence.Add(1), w.clock()
 	(&sending{work: w, message: m}).follow(r.hops)
 	return nil
+}
+
+// transfer resends a message that is about to be removed, and refuses if that would be the end of it.
+func (w *work) transfer(m *message.Message, to message.Destination) error {
+	before := len(w.arrivals)
+	if err := w.resend(m, m.ID, to); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(w.arrivals[before:], arrival.hasTaker) {
+		return refuse(ErrInvalidDestination, "no queue or subscription would get the message %s by way of %s, so it stays", m.JMSMessageID(), to)
+	}
+	return nil
+}
+
+func (a arrival) hasTaker() bool {
+	d := a.destination
+	if d.queue != nil || len(a.owed) > 0 {
+		return true
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.ContainsFunc(d.subscribers, func(q *queue) bool { return q.subscriber.wants(a.message, 0) })
 }
 
 func anyMessage(*message.Message) bool { return true }
