@@ -88,6 +88,8 @@ type ConsumerStatus struct {
 	Prefetch, InFlight int
 	Dispatched         int64
 	Acknowledged       int64
+	// Pending counts the messages that wait for a non-durable topic consumer.
+	Pending int64
 	// SlowSince is zero unless the consumer is slow.
 	SlowSince time.Time
 	// Stalled, if set, says why the consumer is not given messages that wait for it.
@@ -107,11 +109,15 @@ func (b *Broker) Connections() (list []ConnectionStatus) {
 		if limit := c.blockedBy.Load(); limit != nil {
 			s.Blocked = limit.String()
 		}
-		c.mu.Lock()
-		for consumer := range c.consumers {
-			s.Consumers = append(s.Consumers, consumer.status())
+		for _, consumer := range c.consumerList() {
+			c.mu.Lock()
+			status := consumer.status()
+			c.mu.Unlock()
+			if consumer.backlog != nil {
+				status.Pending = consumer.backlog.snapshot().Waiting
+			}
+			s.Consumers = append(s.Consumers, status)
 		}
-		c.mu.Unlock()
 		list = append(list, s)
 	}
 	return list

@@ -3,12 +3,14 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -52,9 +54,11 @@ type Options struct {
 	// Address is host:port, perhaps after http:// or https://. If it is empty, the first free port
 	// from 8161 on loopback is used.
 	Address string
-	Access  Access
-	Log     hclog.Logger
-	Node    Node
+	// URL, if set, is where others reach that address, as through a proxy or a mapped port.
+	URL    string
+	Access Access
+	Log    hclog.Logger
+	Node   Node
 	// Version is Baton's, and Store says where the messages are.
 	Version, Store string
 	// Bridges, if set, describes the present term's bridges.
@@ -83,13 +87,18 @@ func Listen(options Options) (*Server, error) {
 	if secure && options.Access.TLS == nil {
 		return nil, errors.New("an https admin address needs a key; give <broker> an <sslContext> with a keyStore")
 	}
-	listener, err := listen(strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/"))
+	if u, err := url.Parse(options.URL); options.URL != "" && (err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https") {
+		return nil, errors.New("the admin URL must be like http://host:port or https://host:port")
+	}
+	address = strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/")
+	listener, err := listen(address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the admin address; choose another with --admin, or --admin off: %w", err)
 	}
 	bound := listener.Addr().(*net.TCPAddr)
 	s := &Server{options: options, exposed: !bound.IP.IsLoopback(), secure: secure, done: make(chan struct{})}
-	host, scheme := bound.IP.String(), "http://"
+	named, _, _ := net.SplitHostPort(address) // A certificate is for the name, not for its address.
+	host, scheme := cmp.Or(named, bound.IP.String()), "http://"
 	if bound.IP.IsUnspecified() {
 		host, _ = os.Hostname()
 	}
@@ -99,7 +108,7 @@ func Listen(options Options) (*Server, error) {
 			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.access.Load().TLS, nil },
 		})
 	}
-	s.url = scheme + net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	s.url = cmp.Or(strings.TrimSuffix(options.URL, "/"), scheme+net.JoinHostPort(host, strconv.Itoa(bound.Port)))
 	s.Reload(options.Access)
 	s.http = &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
@@ -138,6 +147,18 @@ func (s *Server) Close() error {
 func (s *Server) routes() http.Handler {
 	guarded := http.NewServeMux()
 	s.routeAPI(guarded)
+	s.routeXML(guarded)
+	routeConsole(guarded)
+	guarded.HandleFunc("GET /metrics", s.serveMetrics)
+	for _, method := range []string{"GET ", "POST "} {
+		guarded.HandleFunc(method+jolokiaPath, s.serveJolokia)
+		guarded.HandleFunc(method+jolokiaPath+"/", s.serveJolokia)
+	}
+	for _, path := range []string{"/api/message", "/api/message/"} {
+		guarded.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			reply(w, nil, api.Errorf(http.StatusNotImplemented, "Baton lacks ActiveMQ's REST messaging; send with POST /api/messages/send, and consume over STOMP"))
+		})
+	}
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.health(false))

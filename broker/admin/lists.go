@@ -87,7 +87,7 @@ func listDestinations(b *broker.Broker, q *query) (api.Page[api.Destination], er
 	if text := q.text("destination"); text != "" {
 		name, wanted = destinationOf(text), func(message.Destination) bool { return true }
 	}
-	type status = broker.DestinationStatus
+	type status = destinationStatus
 	all := slices.DeleteFunc(b.Destinations(name), func(d status) bool { return !wanted(d.Name) })
 	found := page(q, all, func(d *status) string { return d.Name.Name }, orders[status]{
 		"size":      func(d *status) int64 { return d.Size() },
@@ -135,7 +135,7 @@ func listConsumers(b *broker.Broker, q *query) (api.Page[api.Consumer], error) {
 					ID: c.ID, Connection: connection.ID, ClientID: connection.ClientID, Remote: connection.Remote,
 					Destination: c.Destination.String(), Selector: c.Selector, Subscription: c.SubscriptionName,
 					Exclusive: c.Exclusive, Browser: c.Browser, Prefetch: c.Prefetch, InFlight: c.InFlight,
-					Dispatched: c.Dispatched, Acknowledged: c.Acknowledged, SlowSince: c.SlowSince, Stalled: c.Stalled,
+					Dispatched: c.Dispatched, Acknowledged: c.Acknowledged, Pending: c.Pending, SlowSince: c.SlowSince, Stalled: c.Stalled,
 				})
 			}
 		}

@@ -65,7 +65,7 @@ func (n *snapshot) sum() {
 	}
 	for i := range n.connections {
 		c := &n.connections[i]
-		if c.Blocked != "" {
+		if t.Producers += c.Producers; c.Blocked != "" {
 			t.Blocked++
 		}
 		for j := range c.Consumers {
@@ -77,6 +77,22 @@ func (n *snapshot) sum() {
 		}
 	}
 	n.Totals = t
+}
+
+// total is a figure that ActiveMQ calls Total<name>Count.
+type total struct {
+	name, help string
+	value      int64
+}
+
+func (n *snapshot) totals() []total {
+	return []total{
+		{"Message", "Messages that are not acknowledged.", n.Totals.Messages},
+		{"Enqueue", "Messages that arrived in this term.", n.Totals.Enqueued},
+		{"Dequeue", "Messages that left in this term.", n.Totals.Dequeued},
+		{"Consumer", "Consumers.", int64(n.Totals.Consumers)},
+		{"Producer", "Producers.", int64(n.Totals.Producers)},
+	}
 }
 
 // namedUsage is a limit under the name that metrics and messages give it.
@@ -110,6 +126,18 @@ func (n *snapshot) diagnose() {
 	for _, bridge := range n.bridges {
 		if !bridge.Connected {
 			n.Problems = append(n.Problems, fmt.Sprintf("the bridge %s to %s is down: %s", bridge.Name, bridge.Remote, bridge.Error))
+		} else if bridge.Error != "" {
+			n.Problems = append(n.Problems, fmt.Sprintf("the bridge %s to %s: %s", bridge.Name, bridge.Remote, bridge.Error))
+		}
+		if count := stranded(&bridge); count > 0 {
+			n.Problems = append(n.Problems, fmt.Sprintf("the bridge %s may not carry %d messages that have no consumer here; see replayWhenNoConsumers and messageTTL", bridge.Name, count))
 		}
 	}
+}
+
+func stranded(bridge *api.Bridge) (total int64) {
+	for _, count := range bridge.Stranded {
+		total += count
+	}
+	return total
 }

@@ -22,7 +22,8 @@ import (
 type startCommand struct {
 	File string `arg:"" optional:"" help:"An activemq.xml. Without one, a durable broker listens on loopback and keeps its data in ./activemq-data."`
 	defines
-	Admin string `placeholder:"ADDR|off" help:"Address of the console and the HTTP interface: HOST:PORT, or https://HOST:PORT with the keys of <sslContext>. The default is the first free port from 127.0.0.1:8161."`
+	Admin    string `placeholder:"ADDR|off" help:"Address of the console and the HTTP interface: HOST:PORT, or https://HOST:PORT with the keys of <sslContext>. The default is the first free port from 127.0.0.1:8161."`
+	AdminURL string `placeholder:"URL" env:"BATON_ADMIN_URL" help:"Where operators reach that address, if not under this host's name. The other nodes link to it."`
 
 	Registration registration `embed:"" group:"Name servers"`
 }
@@ -45,7 +46,7 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 
 	var server *admin.Server
 	if !strings.EqualFold(c.Admin, "off") {
-		options := admin.Options{Address: c.Admin, Access: loaded.Console, Log: log, Node: node, Version: version, Store: loaded.Store.String()}
+		options := admin.Options{Address: c.Admin, URL: c.AdminURL, Access: loaded.Console, Log: log, Node: node, Version: version, Store: loaded.Store.String()}
 		if server, err = admin.Listen(options); err != nil {
 			return err
 		}

@@ -62,6 +62,8 @@ type Consumer struct {
 	InFlight     int    `json:"inFlight"`
 	Dispatched   int64  `json:"dispatched"`
 	Acknowledged int64  `json:"acknowledged"`
+	// Pending counts the messages that wait for a non-durable topic consumer.
+	Pending int64 `json:"pending"`
 	// SlowSince is set for a slow consumer. Stalled says why it is not given what waits for it.
 	SlowSince time.Time `json:"slowSince,omitzero"`
 	Stalled   string    `json:"stalled,omitempty"`
@@ -104,9 +106,12 @@ type Bridge struct {
 	Broker    string `json:"broker"`
 	Duplex    bool   `json:"duplex"`
 	Connected bool   `json:"connected"`
-	// Error is why it is not connected.
+	// Error is why it is not connected, or what the far broker has refused.
 	Error     string `json:"error,omitempty"`
 	Forwarded int64  `json:"forwarded"`
+	Received  int64  `json:"received"`
+	// Stranded counts, by queue, the messages that have no consumer here and that the bridge may not carry.
+	Stranded map[string]int64 `json:"stranded,omitempty"`
 }
 
 // Target is a request about one destination. A name with no scheme is a queue's.

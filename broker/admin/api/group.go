@@ -96,6 +96,7 @@ type Totals struct {
 	Topics      int   `json:"topics"`
 	Connections int   `json:"connections"`
 	Consumers   int   `json:"consumers"`
+	Producers   int   `json:"producers"`
 	Scheduled   int   `json:"scheduled"`
 	Messages    int64 `json:"messages"`
 	Enqueued    int64 `json:"enqueued"`

@@ -43,14 +43,14 @@ type Message struct {
 // Selection is a request to delete, move, copy or retry messages that wait in a queue.
 // It needs exactly one of IDs, Selector and All.
 type Selection struct {
-	Destination string   `json:"destination"`
-	IDs         []string `json:"ids,omitempty"`
-	Selector    string   `json:"selector,omitempty"`
-	All         bool     `json:"all,omitzero"`
+	Destination string `json:"destination"`
+	// To is the target of a move or a copy.
+	To       string   `json:"to,omitempty"`
+	IDs      []string `json:"ids,omitempty"`
+	Selector string   `json:"selector,omitempty"`
+	All      bool     `json:"all,omitzero"`
 	// Limit is the most messages to take; 0 is no limit.
 	Limit int `json:"limit,omitzero"`
-	// To is the target of a move or a copy.
-	To string `json:"to,omitempty"`
 }
 
 // Send is the request POST /api/messages/send.
