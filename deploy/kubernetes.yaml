@@ -3,6 +3,7 @@
 #   kubectl create secret generic baton --from-literal=BATON_USER=admin --from-literal=BATON_PASSWORD=...
 #
 # Clients use failover:(tcp://baton-0.baton:61616,tcp://baton-1.baton:61616).
+# The console takes the same login: kubectl port-forward baton-0 8161
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -62,6 +63,13 @@ spec:
           envFrom:
             - secretRef:
                 name: baton
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: { fieldPath: metadata.name }
+            # A pod's bare host name means nothing to the other pods.
+            - name: BATON_ADMIN_URL
+              value: http://$(POD_NAME).baton:8161
           ports:
             - { name: openwire, containerPort: 61616 }
             - { name: stomp, containerPort: 61613 }
