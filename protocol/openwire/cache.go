@@ -11,6 +11,7 @@ const (
 	// maxRecalled bounds the text that one frame may draw from the cache. Without it a small frame
 	// could stand for gigabytes once it is written again with no cache, as a store does.
 	maxRecalled = 4 << 20
+	hints       = 256
 )
 
 // cache is the table of ids and destinations for one direction of a connection. A cached field is
@@ -23,6 +24,7 @@ type cache struct {
 	objects []identity // by slot; it grows as slots are used
 
 	slots    map[identity]int // writer only
+	hints    [hints]uint16    // writer only: see find
 	next     int              // writer only
 	recalled int              // reader only: bytes that the current frame has drawn
 }
@@ -61,7 +63,7 @@ func (t *cache) read(c *coder, id *identity) {
 }
 
 func (t *cache) write(c *coder, id *identity) {
-	slot, known := t.slots[*id]
+	slot, known := t.find(id)
 	c.is(!known)
 	c.short(slot)
 	if known {
@@ -78,6 +80,22 @@ func (t *cache) write(c *coder, id *identity) {
 		slot = t.add(*id)
 	}
 	binary.BigEndian.PutUint16(c.data[slotAt:], uint16(slot))
+}
+
+// find returns the slot of an object. A delivery has eight cached fields, and to hash them all would
+// take longer than the rest of its encoding. So a cheap guess at the slot comes first.
+func (t *cache) find(id *identity) (slot int, known bool) {
+	guess := uint(id.code)*31 + uint(id.session)*7 + uint(id.value)*13
+	for _, b := range []byte(id.text[max(len(id.text)-6, 0):]) { // connection ids differ at their end
+		guess = guess*31 + uint(b)
+	}
+	hint := &t.hints[guess%hints]
+	if slot = int(*hint); slot < len(t.objects) && t.objects[slot] == *id {
+		return slot, true
+	}
+	slot, known = t.slots[*id]
+	*hint = uint16(slot)
+	return slot, known
 }
 
 func (t *cache) add(id identity) int {

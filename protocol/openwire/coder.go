@@ -47,7 +47,7 @@ type coder struct {
 	data   []byte // the frame being read, or all that has been written
 	offset int    // of the next byte to read
 	flags  []byte // tight encoding only
-	flag   int    // index of the next bit in flags
+	flag   uint   // index of the next bit in flags
 	depth  int
 	err    error
 
@@ -103,17 +103,20 @@ func (c *coder) is(value bool) bool {
 func (c *coder) bit(value bool) bool {
 	index, mask := c.flag>>3, byte(1)<<(c.flag&7)
 	c.flag++
-	if index >= len(c.flags) {
-		if c.reading {
-			c.fail(errTruncated)
-			return false
+	if c.reading {
+		if index < uint(len(c.flags)) {
+			return c.flags[index]&mask != 0
 		}
+		c.fail(errTruncated)
+		return false
+	}
+	if mask == 1 {
 		c.flags = append(c.flags, 0)
 	}
-	if value && !c.reading {
+	if value {
 		c.flags[index] |= mask
 	}
-	return c.flags[index]&mask != 0
+	return value
 }
 
 func (c *coder) bool(v *bool) {

@@ -121,6 +121,10 @@ func (c *coder) readCommand(code byte) (command Command) {
 		c.fail(unknownType(code))
 		return nil
 	}
+	return c.readFields(command)
+}
+
+func (c *coder) readFields(command Command) Command {
 	if c.descend() {
 		command.fields(c)
 		c.ascend()

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"baton/internal/inbuf"
+	"baton/protocol/message"
 )
 
 const sizePrefix = 4
@@ -120,6 +121,9 @@ type Decoder struct {
 
 	source *inbuf.Reader
 	coder  coder
+	// Borrow fills these again and again.
+	message Message
+	ack     MessageAck
 }
 
 // NewDecoder returns a Decoder for an agreed format.
@@ -148,7 +152,28 @@ func Greet(source *inbuf.Reader, peer io.Writer, wanted Format) (Format, error) 
 
 // Read returns the next command, which is the caller's to keep. After an error the connection is
 // of no further use.
-func (d *Decoder) Read() (Command, error) {
+func (d *Decoder) Read() (Command, error) { return d.read(d.coder.readCommand) }
+
+// Borrow is Read, but a Message or MessageAck is valid only until the next call. What it points to,
+// such as its message.Message, is still the caller's to keep.
+func (d *Decoder) Borrow() (Command, error) {
+	d.message.Message = nil // an idle connection must not keep a large body alive
+	return d.read(d.reuse)
+}
+
+func (d *Decoder) reuse(code byte) Command {
+	switch {
+	case isMessage(code):
+		d.message = Message{Message: &message.Message{Kind: message.BodyKind(code)}}
+		return d.coder.readFields(&d.message)
+	case code == typeMessageAck:
+		d.ack = MessageAck{}
+		return d.coder.readFields(&d.ack)
+	}
+	return d.coder.readCommand(code)
+}
+
+func (d *Decoder) read(readCommand func(code byte) Command) (Command, error) {
 	for {
 		frame, err := d.readFrame()
 		if err != nil {
@@ -157,7 +182,7 @@ func (d *Decoder) Read() (Command, error) {
 		var command Command
 		code := d.coder.openFrame(frame)
 		if code != typeNull {
-			command = d.coder.readCommand(code)
+			command = readCommand(code)
 		}
 		if err := d.coder.closeFrame(code); err != nil {
 			return nil, err

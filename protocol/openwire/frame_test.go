@@ -196,3 +196,46 @@ func FuzzDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestBorrowedCommandsKeepNothingOfEarlierOnes(t *testing.T) {
+	format, m := DefaultFormat(), typicalMessage()
+	transaction := message.TransactionID{Connection: "c", Value: 1}
+	sent := []Command{
+		&Message{Message: m, TransactionID: transaction}, &Message{Message: &message.Message{Kind: message.Plain}},
+		&MessageAck{TransactionID: transaction, FirstMessageID: MessageID{ID: m.ID}}, &MessageAck{}, &KeepAliveInfo{},
+	}
+	var data []byte
+	encoder := NewEncoder(format)
+	for _, command := range sent {
+		data = encoder.Append(data, command)
+	}
+	decoder := decoderOf(data, format)
+	for _, want := range sent {
+		if got, err := decoder.Borrow(); err != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %+v, %v; want %+v", got, err, want)
+		}
+	}
+}
+
+// BenchmarkPassMessage is what a broker codes for one message: its send, delivery and acknowledgement.
+func BenchmarkPassMessage(b *testing.B) {
+	format, m := DefaultFormat(), typicalMessage()
+	consumer := ConsumerID{Connection: "ID:host.example-41235-1700000000000-1:2", Session: 1, Value: 1}
+	send := &Message{Message: m}
+	ack := &MessageAck{Destination: m.Destination, ConsumerID: consumer, FirstMessageID: MessageID{ID: m.ID}, LastMessageID: MessageID{ID: m.ID}}
+	dispatch := &MessageDispatch{ConsumerID: consumer, Destination: m.Destination, Message: send}
+	client, encoder := NewEncoder(format), NewEncoder(format)
+	input := bytes.NewBuffer(client.Append(client.Append(nil, send), ack))
+	cached, output := client.Append(client.Append(nil, send), ack), make([]byte, 0, 1024)
+	decoder := NewDecoder(inbuf.New(input), format)
+	b.ReportAllocs()
+	for b.Loop() {
+		for range 2 {
+			if _, err := decoder.Borrow(); err != nil {
+				b.Fatal(err)
+			}
+		}
+		encoder.Append(output, dispatch)
+		input.Write(cached)
+	}
+}

@@ -75,12 +75,16 @@ func (s *session) acknowledge(command *wire.MessageAck, token any) error {
 		return fmt.Errorf("unknown type %d of acknowledgement", command.AckType)
 	}
 	ack := translateAck(command)
+	consumer, open := s.consumer(command.ConsumerID)
+	// Clients other than Java's may give the pattern that they subscribed to, not the message's name.
+	if open && command.Destination != consumer.Info.Destination {
+		ack.Destination = command.Destination
+	}
 	var transaction *broker.Transaction
 	var err error
 	if ack.Kind == broker.Consumed { // the other kinds take effect at once, although they name a transaction
 		transaction, err = s.transaction(command.TransactionID)
 	}
-	consumer, open := s.consumer(command.ConsumerID)
 	switch {
 	case err == nil && open:
 		s.connection.Ack(consumer, ack, transaction, token)
@@ -103,10 +107,6 @@ func translateAck(command *wire.MessageAck) broker.Ack {
 		ack.Cumulative = false
 	case wire.PoisonAck, wire.ExpiredAck: // some clients leave out the first id of a single message
 		ack.Cumulative = command.MessageCount > 1
-	}
-	// Clients other than Java's may give the name that they subscribed to, not the message's.
-	if d := command.Destination; !d.IsPattern() && !d.IsComposite() {
-		ack.Destination = d
 	}
 	if command.PoisonCause != nil {
 		ack.Cause = command.PoisonCause.Error()

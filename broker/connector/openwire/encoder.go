@@ -44,7 +44,8 @@ type encoder struct {
 	// now is the time of the write being prepared, or 0: the clock is read once for each.
 	now int64
 
-	// Each delivery uses these again.
+	// Each delivery or answer uses these again.
+	response wire.Response
 	dispatch wire.MessageDispatch
 	message  wire.Message
 }
@@ -91,7 +92,11 @@ func (e *encoder) deliver(buffer *connector.Buffer, output *broker.Output) {
 func (e *encoder) answer(buffer *connector.Buffer, token any, err error) {
 	switch token := token.(type) {
 	case correlation:
-		e.append(buffer, token.response(exceptionFor(err)))
+		if e.response.CorrelationID = int32(token); err == nil {
+			e.append(buffer, &e.response)
+		} else {
+			e.append(buffer, token.response(exceptionFor(err)))
+		}
 		return
 	case xaCorrelation:
 		e.append(buffer, correlation(token).response(xaExceptionFor(err)))

@@ -50,12 +50,15 @@ func (l *link) pulse() connector.Pulse {
 	return pulse
 }
 
-func (l *link) read() (wire.Command, error) {
+func (l *link) read() (wire.Command, error) { return l.input().Read() }
+
+// input returns the decoder, with the time limit for the next command set.
+func (l *link) input() *wire.Decoder {
 	if l.graceUntil != 0 && l.conn.Now() >= l.graceUntil {
 		l.graceUntil = 0
 		l.conn.SetReadTimeout(l.pulse().ReadTimeout)
 	}
-	return l.decoder.Read()
+	return l.decoder
 }
 
 // write sends a command while nobody is logged in.

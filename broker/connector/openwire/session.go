@@ -32,7 +32,7 @@ var errLoggedOut = errors.New("logged out")
 // serve handles commands until the client logs out, which gives nil, or the socket has to close.
 func (s *session) serve() error {
 	for {
-		command, err := s.link.read()
+		command, err := s.link.input().Borrow()
 		if err == nil {
 			err = s.handle(command)
 		}
