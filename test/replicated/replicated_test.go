@@ -100,6 +100,31 @@ func TestEveryExampleOfTheManualFailsOver(t *testing.T) {
 	}
 }
 
+func TestSharedFilesUnderZooKeeper(t *testing.T) {
+	t.Parallel()
+	master, slave := testenv.BatonPair(t, testenv.Config(t, "zookeeper.xml"), withZooKeeper(t))
+	send(t, master, "one")
+	master.Kill()
+	expect(t, slave.WaitMaster(), "one")
+}
+
+func TestLinksOverTLSAndALockBehindAPassword(t *testing.T) {
+	t.Parallel()
+	keys, properties := testenv.KeyStore(t), withZooKeeper(t)
+	config := func(password string) string {
+		return testenv.Config(t, "replicated.xml", `bind="tcp:`, `bind="ssl:`, "<zookeeper-locker ", `<zookeeper-locker zkUser="baton" zkPassword="`+password+`" `,
+			"<persistenceAdapter>", fmt.Sprintf(`<sslContext><sslContext keyStore=%[1]q trustStore=%[1]q/></sslContext><persistenceAdapter>`, keys))
+	}
+	master := testenv.Baton(t, config("right"), properties).WaitMaster()
+	slave := testenv.Baton(t, config("right"), properties).WaitLog(inSync)
+	if testenv.Baton(t, config("mistyped"), properties).WaitLog("check zkUser and zkPassword").Wait() == nil {
+		t.Error("a node with the wrong password exits with 0")
+	}
+	send(t, master, "one")
+	master.Kill()
+	expect(t, slave.WaitMaster(), "one")
+}
+
 // withZooKeeper gives the test a chroot of its own.
 func withZooKeeper(t *testing.T) testenv.Properties {
 	return testenv.Properties{"zk.address": testenv.SharedZooKeeper(t) + "/" + rand.Text()}
