@@ -11,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills soak migrations powercuts clean
+.PHONY: build run install package test lint deps bench drills soak mutants migrations powercuts clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -40,6 +40,9 @@ drills: build deps ## Put every pairing of store and locker through every fault,
 	$(TEST) ./persistence/replicated -run Simulation -seeds 3000
 	$(TEST) ./test/drill -run EveryPairing -v -timeout 60m -rounds 20 $(ARGS)
 	$(TEST) ./test/drill -run '^$$' -bench FailoverTable -benchtime 1x -timeout 60m -rounds 20 $(ARGS)
+
+mutants: deps ## Remove each fence and each sync in turn, and demand that a test fails
+	go run ./test/mutants $(ARGS)
 
 soak: build deps ## Run mixed traffic and random faults over the three durable stores, for SOAK (an hour)
 	$(TEST) ./test/drill -run Soak -v -timeout 0 -soak $(SOAK)
