@@ -33,7 +33,8 @@ func (g *group) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	if g.usesDatabase() {
-		if g.database, err = peer.StartPostgres(ctx); err != nil {
+		// A drill restarts the server too often for a vacuum that first waits a minute.
+		if g.database, err = peer.StartPostgres(ctx, "autovacuum_naptime=10s"); err != nil {
 			return err
 		}
 		g.closers = append(g.closers, g.database.Close)

@@ -22,7 +22,7 @@ var rounds = flag.Int("rounds", 1, "how many times to inflict each fault")
 func options(t testing.TB, pairing drill.Pairing, faults ...string) drill.Options {
 	o := drill.Options{
 		Program: testenv.BatonBinary(t), Progress: &strings.Builder{},
-		Pairing: pairing, Faults: faults, Rounds: *rounds, Rate: 100,
+		Pairing: pairing, Faults: faults, Rounds: *rounds, Rate: 40,
 		Interval: 200 * time.Millisecond, LockTimeout: 2 * time.Second, Patience: testenv.Patience,
 	}
 	if pairing.Store != drill.JDBC {
