@@ -140,8 +140,15 @@ type auditHeader struct {
 
 func (e *auditEntry) append(dst []byte) []byte {
 	d, p := e.key.destination, e.key.producer
-	header := auditHeader{d.Kind, p.Session, p.Value, e.highest, e.bits, uint32(len(d.Name)), uint32(len(p.Connection))}
-	dst, _ = binary.Append(dst, binary.BigEndian, &header) // fails only for a type of no fixed size
+	// No reflection here: sends wait while a checkpoint encodes every entry.
+	dst = append(dst, byte(d.Kind))
+	for _, n := range [...]int64{p.Session, p.Value, e.highest} {
+		dst = binary.BigEndian.AppendUint64(dst, uint64(n))
+	}
+	for _, word := range e.bits {
+		dst = binary.BigEndian.AppendUint64(dst, word)
+	}
+	dst = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, uint32(len(d.Name))), uint32(len(p.Connection)))
 	return append(append(dst, d.Name...), p.Connection...)
 }
 
