@@ -2,6 +2,7 @@ package kahadb
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,6 +58,31 @@ func TestConsumersDrainAFullDisk(t *testing.T) {
 		}
 		if storetest.Expect(t, store, queue, none); isHeldBack(store) {
 			t.Fatal("producers are still held back")
+		}
+	})
+}
+
+// TestAThinQueueDrainsOnAFullDisk has acknowledgements that each free only a twentieth of a file.
+func TestAThinQueueDrainsOnAFullDisk(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, d *disktest.Disk, options Options) {
+		store := open(t, options)
+		thin := message.NewQueue(strings.Repeat("q", 1000))
+		var adds []persistence.Add
+		for number := range int64(100) {
+			batch := storetest.Adds(thin, number, number)
+			storetest.Apply(t, store, batch, sized(storetest.Queue, number, 40_000))
+			adds = append(adds, batch.Adds...)
+		}
+		// Something else takes all but a little of the room that the reserve gives up.
+		must(t, store.cleaner.locked(func() error { store.cleaner.spendReserve(); return nil }))
+		d.SetCapacity(d.Used() + options.MaxFileLength + 64<<10)
+		before := store.Size()
+		for some := range slices.Chunk(adds, 10) {
+			storetest.Apply(t, store, storetest.Removes(some...))
+			time.Sleep(2 * fullInterval)
+		}
+		if storetest.Expect(t, store, thin, none); store.Size() >= before {
+			t.Fatalf("draining took %d bytes more", store.Size()-before)
 		}
 	})
 }

@@ -206,6 +206,9 @@ func (c *cleaner) reclaimAll(below uint32, uses map[uint32]*use, thorough bool) 
 				break
 			}
 		}
+		if c.full.Load() {
+			c.keepReserve() // which ends the costly compactions of a full disk as soon as it can
+		}
 	}
 	return failures
 }

@@ -147,7 +147,7 @@ func (c *cleaner) judge(file *sealedFile, u *use, thorough bool) (verdict, error
 	}
 	worthwhile := file.length / 2
 	if c.full.Load() {
-		worthwhile = file.length / 8 // or acknowledgements would use up the reserve and free nothing
+		worthwhile = file.length / 64 // or acknowledgements would use up the reserve and free nothing
 	}
 	if file.blocking || garbage >= worthwhile {
 		return compactFile, nil
