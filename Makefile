@@ -11,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills soak mutants migrations powercuts clean
+.PHONY: build run install package test lint deps bench drills soak mutants migrations powercuts bench-takeover clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -53,6 +53,9 @@ migrations: build deps ## Alternate with each ActiveMQ on each store ten times, 
 powercuts: deps ## Cut the power of a simulated disk 100,000 times, and more in takeovers and replication
 	$(TEST) ./persistence/kahadb -run TestPowerCuts -v -timeout 120m -cuts 100000 $(ARGS)
 	$(TEST) ./persistence/replicated ./test/migration -run TestPowerCuts -v -timeout 120m -cuts 5000
+
+bench-takeover: deps ## Time a takeover of 500,000 messages beside ActiveMQ's rebuild of the same store
+	go test ./test/migration -run '^$$' -bench Takeover -benchtime 3x -timeout 30m
 
 lint: deps ## Run the linters of every language
 	scripts/lint
