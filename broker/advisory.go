@@ -26,10 +26,11 @@ func advisoryAbout(event string, d message.Destination) message.Destination {
 	return message.NewTopic(message.AdvisoryPrefix + event + kind + "." + strings.ReplaceAll(d.Name, ",", "&sbquo;"))
 }
 
-// readByBridges reports whether bridges act on an advisory topic, and so must not also forward it.
-func readByBridges(topic message.Destination) bool {
-	event := strings.TrimPrefix(topic.Name, message.AdvisoryPrefix)
-	return strings.HasPrefix(event, "Consumer.") || event == "TempQueue" || event == "TempTopic"
+// ReadByBridges reports whether a destination is an advisory topic that bridges act on, and so must
+// not also forward.
+func ReadByBridges(d message.Destination) bool {
+	event := strings.TrimPrefix(d.Name, message.AdvisoryPrefix)
+	return d.IsAdvisory() && (strings.HasPrefix(event, "Consumer.") || event == "TempQueue" || event == "TempTopic")
 }
 
 // mayCoverAdvisories reports whether a name or pattern covers any advisory topic.
@@ -66,7 +67,7 @@ func (b *Broker) unwatch(c *Consumer) {
 // audience returns the consumers that get a topic's advisories. If only is set, it considers no other.
 func (b *Broker) audience(topic message.Destination, only *Consumer) (audience []*Consumer) {
 	consider := func(c *Consumer) {
-		if c.covers(topic) && c.connection.mayReadName(topic) == nil {
+		if c.covers(topic) && (c.bridge == nil || c.bridge.carries(topic)) && c.connection.mayReadName(topic) == nil {
 			audience = append(audience, c)
 		}
 	}
@@ -93,7 +94,7 @@ func (b *Broker) advise(topic message.Destination, only *Consumer, data openwire
 	if len(audience) == 0 {
 		return
 	}
-	values := map[string]any{"originBrokerId": b.id, "originBrokerName": b.options.Name, "originBrokerURL": b.urlFor("tcp")}
+	values := map[string]any{"originBrokerId": b.ID(), "originBrokerName": b.options.Name, "originBrokerURL": b.urlFor("tcp")}
 	for pair := range slices.Chunk(properties, 2) {
 		values[pair[0].(string)] = pair[1]
 	}
@@ -120,7 +121,7 @@ func (b *Broker) adviseDestination(d *destination, operation byte, only *Consume
 	if d.name.IsAdvisory() || len(b.watching) == 0 {
 		return
 	}
-	info := &openwire.DestinationInfo{Destination: d.name, OperationType: operation}
+	info := &openwire.DestinationInfo{Destination: d.name, OperationType: operation, BrokerPath: d.path}
 	if d.owner != nil {
 		info.ConnectionID = d.owner.client.Info.ConnectionID
 	}
@@ -128,7 +129,7 @@ func (b *Broker) adviseDestination(d *destination, operation byte, only *Consume
 }
 
 func (b *Broker) adviseConsumer(c *Consumer, data openwire.Command, only *Consumer) {
-	if c.urgent || len(b.watching) == 0 {
+	if c.urgent || c.bridge != nil || len(b.watching) == 0 {
 		return
 	}
 	count := 0
@@ -189,11 +190,17 @@ func (b *Broker) replayAdvisories(c *Consumer) {
 			for _, info := range conn.producers {
 				b.adviseProducer(info, info, c)
 			}
+			for _, info := range conn.announced {
+				b.adviseDemand(info.Destination, info, c)
+			}
 			others = append(others, conn.consumerList()...)
 		}
 		slices.SortFunc(others, func(a, b *Consumer) int { return cmp.Compare(a.serial, b.serial) })
 		for _, other := range others {
 			b.adviseConsumer(other, other.Info, c)
+		}
+		if c.connection.client.Network {
+			b.replayOfflineDurables(c)
 		}
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"baton/broker/auth"
+	"baton/broker/ledger"
 	"baton/broker/spill"
 	"baton/persistence"
 	"baton/protocol/message"
@@ -31,7 +32,7 @@ import (
 type Broker struct {
 	options  Options
 	log      hclog.Logger
-	id       string
+	id       string // of the term; it starts the ids of messages and connections
 	settings atomic.Pointer[settings]
 
 	store      persistence.Store
@@ -74,6 +75,11 @@ type Broker struct {
 
 	auditMu sync.Mutex
 	audit   *persistence.Audit
+	crossed ledger.Ledger
+
+	// identity is the group's; see ID. identityKept is guarded by mu.
+	identity     string
+	identityKept bool
 
 	warnMu sync.Mutex
 	warned map[string]time.Time
@@ -98,7 +104,8 @@ type settings struct {
 func New(options Options, store persistence.Store) (*Broker, error) {
 	b := &Broker{
 		options: options, log: options.Log, store: store,
-		id:               "ID:baton-" + rand.Text()[:13] + "-0:1",
+		id:               idPrefix + rand.Text()[:13] + "-0:1",
+		identity:         newIdentity(),
 		tightMemory:      options.Limits.Memory / 100 * tightPercent,
 		destinations:     map[message.Destination]*destination{},
 		temporaries:      map[*destination]struct{}{},
@@ -150,9 +157,6 @@ func (b *Broker) start() (err error) {
 	b.spawn(b.keepHouse)
 	return b.Err()
 }
-
-// ID returns the id of the broker in a network, which is new in each term.
-func (b *Broker) ID() string { return b.id }
 
 // Name returns the configured brokerName.
 func (b *Broker) Name() string { return b.options.Name }

@@ -59,6 +59,10 @@ type Connection struct {
 	producers    map[message.ProducerID]*openwire.ProducerInfo
 	temporaries  map[*destination]struct{}
 	transactions map[message.TransactionID]*Transaction
+	// temporaryPath is the path of the temporary destination that a bridge is making.
+	temporaryPath []string
+	// announced holds the far consumers that a bridge has reported.
+	announced map[openwire.ConsumerID]*openwire.ConsumerInfo
 
 	// spare belongs to the writer.
 	spare []Output

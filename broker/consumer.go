@@ -22,7 +22,7 @@ type Consumer struct {
 	parts      []message.Destination
 	policy     *Policy
 	selector   *selector.Selector
-	bridge     *openwire.NetworkBridgeFilter
+	bridge     *Forwarding
 	autoAck    bool
 	// choosy is set if the consumer may turn a message down.
 	choosy bool
@@ -61,6 +61,8 @@ type Consumer struct {
 	starved []*attachment
 	// blocked is set while the consumer is on its connection's list.
 	blocked bool
+	// outrun is set in a bridge's consumer that takes no more until a flight lands; see outruns.
+	outrun bool
 	// room wakes a browser's goroutine.
 	room chan struct{}
 
@@ -131,25 +133,6 @@ func (c *Consumer) maySee(m *message.Message) bool {
 	return source.IsZero() || c.connection.maySee(source)
 }
 
-// mayForward keeps a bridge from carrying a message in a circle, or further than its TTL.
-func (c *Consumer) mayForward(m *message.Message) bool {
-	if c.bridge == nil {
-		return true
-	}
-	within := func(path []string, ttl int32) bool {
-		return !slices.Contains(path, string(c.bridge.NetworkBrokerID)) && (ttl < 0 || len(path) < int(ttl))
-	}
-	if m.Destination.IsAdvisory() {
-		if c.Info.NetworkSubscription && readByBridges(m.Destination) {
-			return false
-		}
-		if demand, ok := m.Extras().Data.(*openwire.ConsumerInfo); ok && !within(demand.BrokerPath, c.bridge.ConsumerTTL) {
-			return false
-		}
-	}
-	return within(m.Extras().BrokerPath, c.bridge.MessageTTL)
-}
-
 // hoardBytes is what a consumer may always hold unacknowledged. Beyond that it gets nothing while
 // memory is tight, which leaves the rest of the memory to the others.
 const hoardBytes = 1 << 20
@@ -157,7 +140,7 @@ const hoardBytes = 1 << 20
 // hasRoom reports whether a consumer can take a message now. If only the socket or the memory is in
 // the way, the consumer is refilled when that changes. The caller holds c.mu.
 func (c *Connection) hasRoom(consumer *Consumer) bool {
-	if !consumer.started || consumer.closed || consumer.active >= consumer.prefetch && consumer.pull == nil {
+	if !consumer.started || consumer.closed || consumer.outrun || consumer.active >= consumer.prefetch && consumer.pull == nil {
 		return false
 	}
 	if (c.outputBytes < outputWindow || consumer.urgent) && (consumer.heldBytes < hoardBytes || !c.broker.memoryTight(0)) {
@@ -349,6 +332,7 @@ func (c *Consumer) land(i int) flight {
 	landed := *f
 	f.message, f.queue = nil, nil
 	c.flights.remove(i)
+	c.outrun = false
 	return landed
 }
 

@@ -23,6 +23,8 @@ type destination struct {
 	queue *queue
 	// owner is the connection that made a temporary destination.
 	owner *Connection
+	// path lists the brokers that a bridge has brought a temporary destination through.
+	path []string
 
 	// holds counts the works that bear messages for the destination; see work.hold.
 	holds   atomic.Int64

@@ -48,6 +48,10 @@ type dispatcher struct {
 	groups      groupTable
 	// localConsumers leaves out those of bridges.
 	localConsumers int
+	// bridged is set once the queue has had a bridge's consumer.
+	bridged atomic.Bool
+	// detoured is set once a bridge's consumer has left a message to one with a better route.
+	detoured bool
 	// paused stops dispatch at an operator's wish, and gated until enough consumers have come.
 	paused atomic.Bool
 	gated  bool
@@ -101,6 +105,8 @@ func (q *queue) attach(c *Consumer) *attachment {
 	q.attachments = append(q.attachments, a)
 	if !c.Info.NetworkSubscription {
 		q.localConsumers++
+	} else {
+		q.bridged.Store(true)
 	}
 	rewind := q.gated && policy.ConsumersBeforeDispatch > 0 && len(q.attachments) >= policy.ConsumersBeforeDispatch
 	q.gated = q.gated && !rewind
@@ -144,6 +150,8 @@ func (q *queue) detach(a *attachment, returned []entry) {
 	if !a.consumer.Info.NetworkSubscription {
 		q.localConsumers--
 		rewind = rewind || q.localConsumers == 0 && policy.ReplayWhenNoConsumers
+	} else if q.detoured {
+		rewind, q.detoured = true, false
 	}
 	if q.exclusive == a {
 		q.exclusive, rewind = nil, true
@@ -297,6 +305,9 @@ func (q *queue) offer(a *attachment, e *entry) verdict {
 		}
 	}
 	conn := q.lockConnection(a)
+	if c.bridge != nil && c.outruns(m) {
+		c.outrun = true
+	}
 	if !conn.reserve(a) {
 		return full
 	}
@@ -319,18 +330,10 @@ func (q *queue) accepts(c *Consumer, e *entry) bool {
 	if c.extracts != nil && !c.extracts(e) {
 		return false
 	}
-	if c.bridge != nil && q.mayReplay(c, e.message) {
-		return c.selector.Matches(e.message, int(e.message.Redeliveries+e.redeliveries))
+	if c.bridge != nil {
+		return q.forwards(c, e)
 	}
 	return c.wants(e.message, e.redeliveries)
-}
-
-// mayReplay reports whether a message may return over a bridge to a broker that it has been through.
-func (q *queue) mayReplay(c *Consumer, m *message.Message) bool {
-	policy := q.policy.Load()
-	return policy.ReplayWhenNoConsumers && q.localConsumers == 0 &&
-		slices.Contains(m.Extras().BrokerPath, string(c.bridge.NetworkBrokerID)) &&
-		nowMillis()-m.BrokerInTime >= policy.ReplayDelay.Milliseconds()
 }
 
 // lockConnection locks a consumer's connection and keeps it locked for the deliveries that follow.

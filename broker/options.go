@@ -13,7 +13,9 @@ import (
 // Security and Policies to a running broker.
 type Options struct {
 	Name string
-	Log  hclog.Logger
+	// ID, if set, replaces the id that the broker makes up for a network.
+	ID  string
+	Log hclog.Logger
 	// URLs lists the listeners, and DataDirectory is the config's; advisories and statistics name them.
 	URLs          []string
 	DataDirectory string

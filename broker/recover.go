@@ -29,7 +29,9 @@ func (b *Broker) recover() (lastJob persistence.Seq, err error) {
 	b.mu.Lock()
 	for i := range state.Destinations {
 		stored := &state.Destinations[i]
-		if stored.Destination != persistence.JobQueue {
+		if isIdentity(stored.Destination) {
+			b.identity, b.identityKept = stored.Destination.Name[len(identityPrefix):], true
+		} else if stored.Destination != persistence.JobQueue {
 			err = errors.Join(err, b.recoverDestination(stored))
 		} else if lastJob = stored.Last; !b.options.Scheduler && stored.Count.Total() > 0 {
 			b.log.Warn("scheduled messages stay in the store, because schedulerSupport is false", "count", stored.Count.Total())

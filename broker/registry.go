@@ -76,6 +76,8 @@ func checkName(name message.Destination) error {
 		return refuse(ErrInvalidDestination, "the destination has no name")
 	case len(name.Name) > MaxNameLength:
 		return refuse(ErrInvalidDestination, "the destination's name is longer than %d bytes", MaxNameLength)
+	case isIdentity(name):
+		return refuse(ErrInvalidDestination, "the names that start with %s are the broker's own", identityPrefix)
 	case name == persistence.JobQueue:
 		return refuse(ErrInvalidDestination, "%s holds the scheduler's jobs; use the topic %s", name, managementTopic)
 	}
@@ -116,7 +118,7 @@ func (b *Broker) register(name message.Destination) *destination {
 func (b *Broker) create(name message.Destination, creator *Connection) *destination {
 	d := b.register(name)
 	if name.IsTemporary() {
-		d.owner = creator
+		d.owner, d.path = creator, creator.temporaryPath
 		creator.temporaries[d], b.temporaries[d] = struct{}{}, struct{}{}
 	}
 	if name.Kind == message.Queue {

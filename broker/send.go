@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"strconv"
-
 	"baton/persistence"
 	"baton/protocol/message"
 )
@@ -139,12 +137,11 @@ func (p *TimestampPlugin) restamp(m *message.Message, now int64) {
 
 // isDuplicate records that a message goes to a destination, and reports whether it has before.
 func (c *Connection) isDuplicate(d message.Destination, m *message.Message) bool {
-	// A message that a bridge brings back has the id that it left with, but a longer path.
-	if hops := len(m.Extras().BrokerPath); hops > 1 {
-		d.Name += "," + strconv.Itoa(hops)
+	if c.client.Network {
+		return c.broker.crossedBefore(d, m)
 	}
-	// A client resends in order, however much; a bridge forwards in any order.
-	return c.broker.seenBefore(d, m.ID, c.client.Info.FailoverReconnect && !c.client.Network)
+	// A client resends in order, however much.
+	return c.broker.seenBefore(d, m.ID, c.client.Info.FailoverReconnect)
 }
 
 func (b *Broker) seenBefore(d message.Destination, id message.ID, inOrder bool) bool {

@@ -50,7 +50,7 @@ func percent(used, limit int64) int32 {
 
 func (b *Broker) statisticsOf(s DestinationStatus, memory int64) map[string]any {
 	return map[string]any{
-		"brokerName": b.options.Name, "brokerId": b.id,
+		"brokerName": b.options.Name, "brokerId": b.ID(),
 		"size": s.Size(), "enqueueCount": s.Enqueued, "dequeueCount": s.Dequeued, "dispatchCount": s.Dispatched,
 		"expiredCount": s.Expired, "inflightCount": s.InFlight, "messagesCached": s.Cached,
 		"averageMessageSize": s.AverageSize(), "consumerCount": int64(s.Consumers), "producerCount": int64(s.Producers),

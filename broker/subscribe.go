@@ -17,6 +17,8 @@ type SubscribeOptions struct {
 	// AutoAck consumes each message once it is Written.
 	AutoAck    bool
 	Attachment any
+	// Bridge is set in a consumer that forwards to another broker.
+	Bridge *Forwarding
 }
 
 // What a client may say, in place of a BrokerSequence, of the messages that its application has seen.
@@ -72,12 +74,11 @@ func (c *Connection) newConsumer(info *openwire.ConsumerInfo, options SubscribeO
 	if info.Browser && slices.ContainsFunc(list, message.Destination.IsTopic) {
 		return nil, refuse(ErrInvalidDestination, "only a queue can be browsed, not %s", info.Destination)
 	}
-	bridge, _ := info.AdditionalPredicate.(*openwire.NetworkBridgeFilter)
 	consumer := &Consumer{
 		Info: info, Attachment: options.Attachment,
 		serial: c.broker.serial.Add(1), connection: c, parts: list, policy: c.broker.policyFor(list[0]),
-		selector: filter, bridge: bridge, autoAck: options.AutoAck,
-		choosy:       filter != nil || bridge != nil || info.NoLocal,
+		selector: filter, bridge: options.Bridge, autoAck: options.AutoAck,
+		choosy:       filter != nil || options.Bridge != nil || info.NoLocal,
 		urgent:       list[0].IsAdvisory(),
 		attachments:  map[*queue]*attachment{},
 		destinations: map[*destination]struct{}{},

@@ -3,13 +3,14 @@ package persistence
 import (
 	"encoding/binary"
 	"errors"
+	"strconv"
 
 	"baton/protocol/message"
 )
 
 const (
-	// auditWindow is how many sequence numbers below a producer's highest are known one by one.
-	auditWindow = 1024
+	// AuditWindow is how many sequence numbers below a producer's highest are known one by one.
+	AuditWindow = 1024
 	// AuditProducers is how many recently active pairs of producer and destination an Audit is sure
 	// to know. It holds at most twice as many.
 	AuditProducers = 16384
@@ -29,20 +30,30 @@ type auditKey struct {
 	producer    message.ProducerID
 }
 
-// auditEntry has a bit for each sequence number in (highest-auditWindow, highest], in a ring.
+// auditEntry has a bit for each sequence number in (highest-AuditWindow, highest], in a ring.
 type auditEntry struct {
 	key     auditKey
 	highest int64
-	bits    [auditWindow / 64]uint64
+	bits    [AuditWindow / 64]uint64
 }
 
 func (e *auditEntry) bit(sequence int64) (word *uint64, mask uint64) {
-	n := uint64(sequence) % auditWindow
+	n := uint64(sequence) % AuditWindow
 	return &e.bits[n/64], 1 << (n % 64)
 }
 
 // below returns how far a sequence number, which is at most the highest, lies below it.
 func (e *auditEntry) below(sequence int64) uint64 { return uint64(e.highest) - uint64(sequence) }
+
+// AuditName returns the name under which a message is audited that has crossed so many bridges. A
+// queue's message may rightly come again with more hops, after it has been forwarded; only with as
+// many is it sure to be a resend.
+func AuditName(d message.Destination, hops int) message.Destination {
+	if hops > 0 && d.IsQueue() {
+		d.Name += "," + strconv.Itoa(hops)
+	}
+	return d
+}
 
 // NewAudit returns an Audit that knows nothing.
 func NewAudit() *Audit { return &Audit{recent: map[auditKey]*auditEntry{}} }
@@ -77,13 +88,13 @@ func (a *Audit) Record(d message.Destination, id message.ID) {
 		a.keep(e)
 	}
 	if id.Sequence > e.highest {
-		for back := range min(uint64(id.Sequence)-uint64(e.highest), auditWindow) {
+		for back := range min(uint64(id.Sequence)-uint64(e.highest), AuditWindow) {
 			word, mask := e.bit(id.Sequence - int64(back))
 			*word &^= mask
 		}
 		e.highest = id.Sequence
 	}
-	if e.below(id.Sequence) < auditWindow {
+	if e.below(id.Sequence) < AuditWindow {
 		word, mask := e.bit(id.Sequence)
 		*word |= mask
 	}
@@ -107,7 +118,7 @@ func (a *Audit) look(d message.Destination, id message.ID) (seen, passed bool) {
 	if e == nil || id.Sequence > e.highest {
 		return false, false
 	}
-	if e.below(id.Sequence) >= auditWindow {
+	if e.below(id.Sequence) >= AuditWindow {
 		return false, true
 	}
 	word, mask := e.bit(id.Sequence)
@@ -134,7 +145,7 @@ func (a *Audit) Clone() *Audit {
 type auditHeader struct {
 	Kind                         message.DestinationKind
 	Session, Value, Highest      int64
-	Bits                         [auditWindow / 64]uint64
+	Bits                         [AuditWindow / 64]uint64
 	NameLength, ConnectionLength uint32
 }
 

@@ -50,7 +50,7 @@ type Add struct {
 	// Prioritized is set if the destination delivers by priority.
 	Prioritized bool
 	// Audited is set if the sender may send the message again after a failover. State.Audit must
-	// then know it; a store may record other messages as well.
+	// then know it, under its AuditName; a store may record other messages as well.
 	Audited bool
 
 	// Seq is set by the store before it calls done.

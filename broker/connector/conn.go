@@ -98,8 +98,8 @@ func (c *Conn) Drop(cause error) {
 	}
 }
 
-// cause returns the reason for a Drop, of which err is then only a consequence, or else err.
-func (c *Conn) cause(err error) error {
+// Cause returns the reason for a Drop, of which err is then only a consequence, or else err.
+func (c *Conn) Cause(err error) error {
 	if dropped := c.dropped.Load(); dropped != nil {
 		return *dropped
 	}

@@ -16,7 +16,7 @@ func TestTimeHeldBackIsNotThePeersSilence(t *testing.T) {
 		conn.flush = func() { time.Sleep(time.Hour) }
 		go func() { _, _ = peer.Write([]byte("\n")) }()
 		must(t, conn.Input.Fill())
-		if err := conn.cause(conn.Input.Fill()); err == nil || !strings.Contains(err.Error(), "nothing received for 1s") {
+		if err := conn.Cause(conn.Input.Fill()); err == nil || !strings.Contains(err.Error(), "nothing received for 1s") {
 			t.Errorf("real silence gave %v", err)
 		}
 	})

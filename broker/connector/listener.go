@@ -4,6 +4,7 @@ package connector
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -159,7 +160,7 @@ func (l *Listener) serve(conn *Conn) {
 	if err == nil {
 		err = l.dispatch(conn)
 	}
-	if err = conn.cause(err); !isHangUp(err) {
+	if err = conn.Cause(err); !isHangUp(err) {
 		l.log.Warn("closing a connection", "remote", conn.socket.RemoteAddr().String(), "cause", err)
 	}
 	conn.Close()
@@ -170,13 +171,8 @@ func (l *Listener) serve(conn *Conn) {
 
 func (l *Listener) handshake(conn *Conn) error {
 	if l.options.TLS != nil {
-		secure := tls.Server(conn.stream, l.options.TLS)
-		if err := secure.Handshake(); err != nil {
-			return fmt.Errorf("TLS handshake: %w", err)
-		}
-		conn.stream = secure
-		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
-			conn.certificates = chains[0]
+		if err := conn.encrypt(context.Background(), tls.Server(conn.stream, l.options.TLS)); err != nil {
+			return err
 		}
 	}
 	if l.options.WebSocket {

@@ -166,7 +166,7 @@ func (w *writer) store(add *persistence.Add) {
 		}
 	}
 	if add.Audited {
-		w.audit.record(d, add.Message.ID)
+		w.audit.record(persistence.AuditName(d, add.Message.Hops()), add.Message.ID)
 	}
 	if container != "" {
 		start := len(w.encoded)

@@ -178,10 +178,10 @@ func (c *catalog) add(op *operation) {
 	if c.auditFrom == 0 {
 		c.auditFrom = op.at.File
 	}
-	if op.id != nil {
-		c.audit.Record(op.Destination, *op.id)
+	if name := persistence.AuditName(op.Destination, int(op.hops)); op.id != nil {
+		c.audit.Record(name, *op.id)
 	} else if id, ok := message.ParseID(string(op.MessageID)); ok {
-		c.audit.Record(op.Destination, id)
+		c.audit.Record(name, id)
 	}
 }
 

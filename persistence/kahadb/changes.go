@@ -98,7 +98,7 @@ func (c *changes) addCommand(add *persistence.Add) journal.Command {
 // add acknowledges a topic's message at once for the subscriptions that are not owed it, since a
 // replay gives it to them all.
 func (c *changes) add(add *persistence.Add) {
-	op := operation{Command: c.addCommand(add), audited: add.Audited, id: &add.Message.ID}
+	op := operation{Command: c.addCommand(add), audited: add.Audited, hops: uint32(add.Message.Hops()), id: &add.Message.ID}
 	c.emit(&op)
 	add.Seq = op.seq
 	if op.Destination.IsQueue() {

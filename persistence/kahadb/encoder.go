@@ -35,7 +35,9 @@ func (e *encoder) empty() bool { return len(e.batch) == journal.StampSize }
 
 // emit appends an operation, copying its record if it has one, and sets its seq if it is an add.
 func (e *encoder) emit(op *operation) {
-	if op.audited {
+	if op.audited && op.hops > 0 {
+		e.batch = journal.AppendNote(e.batch, journal.NoteAudited, op.hops)
+	} else if op.audited {
 		e.batch = journal.AppendNote(e.batch, journal.NoteAudited)
 	}
 	if op.ordinal != 0 {

@@ -23,6 +23,7 @@ type operation struct {
 	ordinal uint32      // of an add in a compacted file
 	governs uint32      // see journal.NoteGoverns
 	audited bool        // see journal.NoteAudited
+	hops    uint32      // likewise
 	id      *message.ID // of an add, if it is at hand
 	// audit is set, and nothing else but at, for a journal.NoteAudit.
 	audit []byte
@@ -101,7 +102,7 @@ func (p *parser) each(file uint32, batch journal.Batch, visit func(*operation) e
 func (op *operation) note(record journal.Record) bool {
 	switch note, numbers := record.Note(); note {
 	case journal.NoteAudited:
-		op.audited = true
+		op.audited, op.hops = true, numbers[0]
 	case journal.NoteOrdinal:
 		op.ordinal = numbers[0]
 	case journal.NoteGoverns:

@@ -114,6 +114,9 @@ func (m *Message) JMSMessageID() string {
 	return m.ID.String()
 }
 
+// Hops returns how many bridges the message has crossed.
+func (m *Message) Hops() int { return len(m.Extras().BrokerPath) }
+
 // Clone returns a copy that shares the properties and the body.
 func (m *Message) Clone() *Message {
 	clone := *m

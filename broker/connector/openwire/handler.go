@@ -25,6 +25,8 @@ type Options struct {
 	MaxConsumers int
 	MaxProducers int
 	Log          hclog.Logger
+	// Network, if set, takes duplex bridges and steers failover: clients.
+	Network Network
 }
 
 // DefaultOptions returns the settings of a connector whose URI has no parameters.
@@ -72,7 +74,7 @@ func (h *handler) serveLogin(link *link, login *wire.ConnectionInfo) error {
 		return link.refuse(login, errors.New("a ConnectionInfo has no connection id"))
 	}
 	if link.bridge != nil && link.bridge.DuplexConnection {
-		return link.refuse(login, errors.New("duplex network connectors are not supported: give each broker a connector to the other"))
+		return h.serveDuplex(link, login)
 	}
 	client := link.conn.Client("openwire", login)
 	client.Network = link.bridge != nil
@@ -81,8 +83,7 @@ func (h *handler) serveLogin(link *link, login *wire.ConnectionInfo) error {
 		return link.refuse(login, err)
 	}
 	if login.Manageable {
-		// This is how a failover: client learns of further brokers. It is told of none.
-		connection.Post(&wire.ConnectionControl{})
+		defer h.steer(login, connection)()
 	}
 	connection.Reply(tokenFor(login), nil)
 

@@ -33,6 +33,7 @@ func (r *reader) broker(t *table.Table) {
 			return notInBrokerName.ReplaceAllString(cmp.Or(name, o.Name), "_"), nil
 		},
 		func(name string) string { return name }, "The name in logs, bridges and the lease.")
+	t.Text("brokerId", &o.ID, "The id in a network of brokers, the same on all nodes of a group. Without it, the store keeps one.")
 	t.Bool("useLocalHostBrokerName", &hostName, "Takes the host's name as `brokerName`.")
 	t.Path("dataDirectory dataDirectoryFile", &o.DataDirectory, "Holds a directory with the broker's name, for what is given no place of its own.")
 	t.Path("tmpDataDirectory", &o.TempDirectory, "Where non-persistent messages spill; `tmp_storage` in the broker's directory unless set.")
@@ -107,7 +108,6 @@ func unusedByBroker(t *table.Table) {
 	t.Only(report.Warning, "restartAllowed", "true", "a master that loses its lock always becomes a slave, and never exits")
 	t.Ignore("shutdownOnMasterFailure shutdownOnSlaveFailure waitForSlave waitForSlaveTimeout passiveSlave", "ActiveMQ has ignored it since 5.8")
 	t.Ignore("enableStatistics", "statistics are always kept")
-	t.Ignore("brokerId", "each master makes its own id")
 	t.Ignore("tempDataStore splitSystemUsageForProducersConsumers producerSystemUsagePortion consumerSystemUsagePortion "+
 		"keepDurableSubsActive enableMessageExpirationOnActiveDurableSubs", ownPaging)
 	t.Ignore("adjustUsageLimits schedulePeriodForDiskUsageCheck diskUsageCheckRegrowThreshold", "limits are fitted to the machine once, at the start")

@@ -20,7 +20,8 @@ const (
 
 	// The remaining notes speak of the next command.
 
-	// NoteAudited says that an add belongs in the producer audit.
+	// NoteAudited says that an add belongs in the producer audit. For a message that has crossed
+	// bridges it gives their number.
 	NoteAudited Note = 'A'
 	// NoteOrdinal gives the number that an add had among its destination's adds to this file,
 	// before compaction took some of those away.
