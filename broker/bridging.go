@@ -50,13 +50,23 @@ func (b *Broker) KeepID() error {
 	return b.settled()
 }
 
+// auditedHops is the longest route on which a queue's message is known after a failover, if it comes
+// again on another.
+const auditedHops = 4
+
 // crossedBefore is isDuplicate for a message from a bridge.
 func (b *Broker) crossedBefore(d message.Destination, m *message.Message) bool {
 	name := persistence.AuditName(d, m.Hops())
-	resent := b.seenBefore(name, m.ID, false)
 	b.auditMu.Lock()
-	resent = !b.crossed.Add(name, m.ID) || resent
+	if b.earlier == nil {
+		b.earlier = b.audit.Clone()
+	}
+	resent := !b.crossed.Add(name, m.ID) || b.earlier.Seen(name, m.ID) || b.audit.Seen(name, m.ID)
+	b.audit.Record(name, m.ID)
 	cameAnotherWay := name != d && !b.crossed.Add(d, m.ID)
+	for hops := 1; hops <= auditedHops && name != d && !cameAnotherWay; hops++ {
+		cameAnotherWay = b.earlier.Seen(persistence.AuditName(d, hops), m.ID)
+	}
 	b.auditMu.Unlock()
 	return resent || cameAnotherWay && !b.mayHaveLeft(d, m)
 }

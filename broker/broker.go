@@ -75,7 +75,10 @@ type Broker struct {
 
 	auditMu sync.Mutex
 	audit   *persistence.Audit
+	// crossed has the messages that bridges have brought in this term. Earlier is the audit as it was
+	// before the first of them, which one route cannot push on while another has yet to resend.
 	crossed ledger.Ledger
+	earlier *persistence.Audit
 
 	// identity is the group's; see ID. identityKept is guarded by mu.
 	identity     string

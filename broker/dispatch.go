@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"baton/protocol/message"
 )
 
 // Dispatch keeps one invariant: no waiting message is acceptable to a hungry consumer. So an arrival

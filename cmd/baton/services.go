@@ -8,9 +8,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"baton/broker"
+	"baton/broker/admin/api"
 	"baton/broker/connector"
 	"baton/broker/connector/openwire"
 	"baton/broker/connector/stomp"
+	"baton/broker/network"
 	"baton/cmd/baton/config"
 )
 
@@ -21,6 +23,8 @@ type services struct {
 	log    hclog.Logger
 	// secure holds the present TLS settings of each of its listeners.
 	secure []atomic.Pointer[tls.Config]
+	// network is nil in a slave.
+	network atomic.Pointer[network.Network]
 }
 
 func newServices(loaded *config.Config, log hclog.Logger) *services {
@@ -34,29 +38,62 @@ func newServices(loaded *config.Config, log hclog.Logger) *services {
 // start is a failover.Serve.
 func (s *services) start(b *broker.Broker) (stop func(), err error) {
 	var open []*connector.Listener
+	bridges := network.New(b, s.openWireURL(), s.log)
+	s.network.Store(bridges)
 	stop = func() {
+		s.network.Store(nil)
+		bridges.Close()
 		for _, listener := range open {
 			listener.Close()
 		}
 		tellSystemd(asSlave)
 	}
 	for i := range s.config.Listeners {
-		listener, err := s.listen(b, i)
+		listener, err := s.listen(b, bridges, i)
 		if err != nil {
 			stop()
 			return nil, err
 		}
 		open = append(open, listener)
 	}
+	for _, options := range s.config.Bridges {
+		bridges.Start(options)
+	}
 	tellSystemd(asMaster)
 	return stop, nil
 }
 
-func (s *services) listen(b *broker.Broker, i int) (*connector.Listener, error) {
+// openWireURL returns the address of the first OpenWire listener, for other brokers to pass on.
+func (s *services) openWireURL() string {
+	for _, l := range s.config.Listeners {
+		if l.OpenWire != nil {
+			return network.Published(l.OpenWire.URL)
+		}
+	}
+	return ""
+}
+
+// bridges describes the present term's bridges.
+func (s *services) bridges() (list []api.Bridge) {
+	if n := s.network.Load(); n != nil {
+		for _, status := range n.Status() {
+			list = append(list, api.Bridge(status))
+		}
+	}
+	return list
+}
+
+func (s *services) listen(b *broker.Broker, bridges *network.Network, i int) (*connector.Listener, error) {
 	l := s.config.Listeners[i]
 	var handlers []connector.Handler
 	if l.OpenWire != nil {
-		handlers = append(handlers, openwire.NewHandler(b, *l.OpenWire))
+		options := *l.OpenWire
+		options.URL = network.Published(options.URL)
+		var err error
+		if options.Network, err = bridges.Listener(options.URL, l.Updates); err != nil {
+			return nil, err
+		}
+		handlers = append(handlers, openwire.NewHandler(b, options))
 	}
 	if l.STOMP != nil {
 		handlers = append(handlers, stomp.New(b, *l.STOMP))

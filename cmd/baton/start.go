@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"strings"
@@ -36,9 +35,6 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if len(loaded.Bridges) > 0 {
-		return errors.New("this build cannot run a <networkConnector>; remove it, or keep ActiveMQ at this end of the bridge")
-	}
 	keepHeapFloor()
 	log.Info("starting", "version", version, "broker", loaded.Broker.Name, "store", loaded.Store.String())
 	services := newServices(loaded, log)
@@ -46,7 +42,10 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 
 	var server *admin.Server
 	if !strings.EqualFold(c.Admin, "off") {
-		options := admin.Options{Address: c.Admin, URL: c.AdminURL, Access: loaded.Console, Log: log, Node: node, Version: version, Store: loaded.Store.String()}
+		options := admin.Options{
+			Address: c.Admin, URL: c.AdminURL, Access: loaded.Console, Log: log, Node: node, Version: version,
+			Store: loaded.Store.String(), Bridges: services.bridges,
+		}
 		if server, err = admin.Listen(options); err != nil {
 			return err
 		}
