@@ -31,7 +31,7 @@ type Consumer struct {
 	priority int8
 	// extracts is set in an operator's consumer, which takes the messages that pass it whatever the
 	// state of the queue.
-	extracts func(*entry) bool
+	extracts func(entry) bool
 	// pendingLimit is how many messages may wait for a topic consumer; -1 is any number.
 	pendingLimit int64
 	// searches counts the queues that are reading pages on the consumer's behalf.

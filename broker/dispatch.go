@@ -325,7 +325,7 @@ func (q *queue) accepts(c *Consumer, e *entry) bool {
 	if q.durable != nil {
 		return c.mayForward(e.message)
 	}
-	if c.extracts != nil && !c.extracts(e) {
+	if c.extracts != nil && !c.extracts(*e) {
 		return false
 	}
 	if c.bridge != nil {

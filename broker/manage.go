@@ -243,7 +243,7 @@ func (b *Broker) extract(s Selection, eligible func(*message.Message) bool, act 
 	consumer := &Consumer{
 		Info: &openwire.ConsumerInfo{Destination: s.Queue}, connection: c, policy: q.policy.Load(),
 		selector: filter, choosy: true, started: true, prefetch: min(limit, maxWork),
-		extracts: func(e *entry) bool {
+		extracts: func(e entry) bool {
 			// The numbers of an earlier master say nothing of the time.
 			old := e.message.BrokerSequence <= newest || e.stored() && e.position.Seq <= q.recovered
 			return old && eligible(e.message)
