@@ -11,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills soak mutants migrations powercuts bench-takeover clean
+.PHONY: build run install package test lint deps bench drills networks soak mutants migrations powercuts bench-takeover clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -46,6 +46,9 @@ mutants: deps ## Remove each fence and each sync in turn, and demand that a test
 
 soak: build deps ## Run mixed traffic and random faults over the three durable stores, for SOAK (an hour)
 	$(TEST) ./test/drill -run Soak -v -timeout 0 -soak $(SOAK)
+
+networks: build ## Kill each master and cut each link of three bridged groups, 20 times
+	$(TEST) ./test/network -run Drill -v -timeout 30m -rounds 20 $(ARGS)
 
 migrations: build deps ## Alternate with each ActiveMQ on each store ten times, and crash every kind of takeover
 	$(TEST) ./test/migration -v -timeout 120m -turns 10 -seeds 40 $(ARGS)
