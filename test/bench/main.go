@@ -66,7 +66,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 	}
 	fmt.Printf("Measured on %d cores (%s), which brokers and clients share. Each figure is the median of %d runs of %s, ± half their range.\n",
 		runtime.NumCPU(), processorName(), b.Repeats, b.Duration)
-	chosen := slices.Concat(rows, openWireRows)
+	chosen := slices.Concat(rows, openWireRows, bridgeRows)
 	if b.Width {
 		chosen = slices.Clone(width)
 	}

@@ -38,12 +38,14 @@ const (
 	compacting
 	farPostgres
 	farSlaves
+	bridged
 )
 
 var configs = [...]string{
 	single: "single.xml", openWire: "single.xml", postgres: "jdbc-rowlock.xml", replicated: "replicated.xml",
 	wide: "wide.xml", deep: "wide.xml", managed: "wide.xml", secure: "wide.xml", webSocket: "wide.xml", periodic: "wide.xml",
 	slowDisk: "wide.xml", compacting: "wide.xml", farPostgres: "jdbc-rowlock.xml", farSlaves: "distant.xml",
+	bridged: "single.xml",
 }
 
 var variations = map[setup][]string{

@@ -19,6 +19,8 @@ const maxOutstanding = 4096
 // Options describe a workload. The tags make them the flags of `baton perf`.
 type Options struct {
 	Broker session.Broker `kong:"-" json:"-"`
+	// ConsumerAddress, if set, is where the consumers connect, such as the far end of a bridge.
+	ConsumerAddress string `kong:"-" json:"-"`
 	// BrokerCPU, if set, tells how much processor time the broker has used so far.
 	BrokerCPU func() time.Duration `kong:"-" json:"-"`
 	Mix       Mix                  `kong:"-" json:"-"`

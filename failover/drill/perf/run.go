@@ -75,7 +75,11 @@ func (r *run) connect(ctx context.Context) error {
 		if i >= r.Producers && r.Mix.ClientID != "" {
 			headers = []string{"client-id", r.Mix.ClientID + strconv.Itoa(i-r.Producers)}
 		}
-		s, err := session.Open(ctx, r.Broker, r.Timeout, headers...)
+		to := r.Broker
+		if i >= r.Producers && r.ConsumerAddress != "" {
+			to.Address = r.ConsumerAddress
+		}
+		s, err := session.Open(ctx, to, r.Timeout, headers...)
 		if err != nil {
 			return err
 		}
