@@ -90,16 +90,6 @@ func (j *Journal) Close() {
 	}
 }
 
-// Sync makes all that has been written to the files durable.
-func (j *Journal) Sync() error {
-	for _, file := range j.Files {
-		if err := file.handle.Sync(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Size returns the length of all files.
 func (j *Journal) Size() (size int64) {
 	for _, file := range j.Files {

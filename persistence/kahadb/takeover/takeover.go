@@ -176,9 +176,6 @@ func takeOver(options Options) error {
 // highest one. It cuts off torn ends, and syncs what a killed ActiveMQ left in the page cache, which
 // a power cut could still tear.
 func Seal(options Options, j *replay.Journal) error {
-	if err := j.Sync(); err != nil {
-		return err
-	}
 	for _, file := range j.Files {
 		if !file.Broken {
 			if err := syncFile(options.dir(options.Directory), journal.FileName(file.Number)); err != nil {
@@ -229,7 +226,7 @@ func tidy(options Options) error {
 
 // discardDrafts frees the space that a crashed attempt has left taken.
 func discardDrafts(options Options) error {
-	dir := disk.OS(options.Directory)
+	dir := options.dir(options.Directory)
 	names, err := dir.List()
 	if err != nil {
 		return err
