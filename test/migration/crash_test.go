@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -104,4 +105,24 @@ func TestKillDuringTakeover(t *testing.T) {
 		baton.Kill()
 		checkCrashed(t, activeMQ, fmt.Sprint("after a kill at ", delay), image, want, want)
 	}
+}
+
+// An operator who tires of waiting for a rollback kills ActiveMQ while it rebuilds its index.
+func TestKillDuringActiveMQsRebuild(t *testing.T) {
+	t.Parallel()
+	classpath := testenv.DebianActiveMQ(t)
+	activeMQ := startDriver(t, classpath)
+	want, _, directory := activeMQ.write(t, ordinary+"; fill queue://q 100 3000; ack queue://q 2000")
+	expectSame(t, "Baton finds", dumpBaton(t, directory), want)
+
+	process, input, _ := converse(t, "StoreDriver", quickJava(t, classpath, "StoreDriver"))
+	_, err := fmt.Fprintln(input, "open", directory)
+	must(t, err)
+	testenv.Eventually(t, "the rebuild", func() bool { return strings.Contains(process.Log(), "Recovering from the journal") })
+	process.Kill()
+	expectSame(t, "after the kill, Baton finds", dumpBaton(t, directory), want)
+
+	// A longer rebuild writes pages before its first checkpoint.
+	activeMQ.run(t, "open %s; flush", directory)
+	expectSame(t, "with pages written, Baton finds", dumpBaton(t, clone(t, directory)), want)
 }

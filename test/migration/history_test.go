@@ -57,26 +57,29 @@ var misleading = []struct{ name, history, want string }{
 		"queue://q: 2 3"},
 }
 
-func eachRelease(t *testing.T, test func(t *testing.T, release string, activeMQ *driver)) {
+// eachRelease runs a test with the stores of every release in the long form, and otherwise of one.
+func eachRelease(t *testing.T, usual string, test func(*testing.T, *driver)) {
 	t.Parallel()
 	for release, classpath := range releases {
-		t.Run("activemq"+release, func(t *testing.T) {
-			t.Parallel()
-			test(t, release, startDriver(t, classpath(t)))
-		})
+		if long() || release == usual {
+			t.Run("activemq"+release, func(t *testing.T) {
+				t.Parallel()
+				test(t, startDriver(t, classpath(t)))
+			})
+		}
 	}
 }
 
 func TestMisleadingJournals(t *testing.T) {
-	eachRelease(t, func(t *testing.T, release string, activeMQ *driver) {
-		for _, c := range misleading {
+	eachRelease(t, "6", func(t *testing.T, activeMQ *driver) {
+		for i, c := range misleading {
 			t.Run(c.name, func(t *testing.T) {
 				state, crashed, stopped := activeMQ.write(t, c.history)
 				expectSame(t, "ActiveMQ holds", state, c.want)
 				if activeMQ.dump(t, withoutIndex(t, crashed)) == c.want {
 					t.Fatal("the journal alone is right, so this history tests nothing")
 				}
-				checkTakeover(t, activeMQ, crashed, c.want, long() || release == "6")
+				checkTakeover(t, activeMQ, crashed, c.want, long() || i < 2)
 				checkTakeover(t, activeMQ, stopped, c.want, false)
 			})
 		}
@@ -84,7 +87,7 @@ func TestMisleadingJournals(t *testing.T) {
 }
 
 func TestRandomHistories(t *testing.T) {
-	eachRelease(t, func(t *testing.T, _ string, activeMQ *driver) {
+	eachRelease(t, "5", func(t *testing.T, activeMQ *driver) {
 		for seed := range *seeds {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 				history := randomHistory(uint64(seed))

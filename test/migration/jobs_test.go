@@ -42,7 +42,7 @@ func TestSchedulerStore(t *testing.T) {
 	for id := 100; id < 250; id++ {
 		fmt.Fprintf(&many, "schedule %d %d; ", id, 900_000+id%7)
 	}
-	eachRelease(t, func(t *testing.T, _ string, activeMQ *driver) {
+	eachRelease(t, "6", func(t *testing.T, activeMQ *driver) {
 		stopped := t.TempDir()
 		activeMQ.run(t, "open-jobs %s; schedule 9 900000; cancel-all; schedule 1 900000; schedule 2 900000; %s close-jobs", stopped, many.String())
 		// These are behind the checkpoint in the crashed store. Jobs 4 and 5 fire, and 5 repeats.

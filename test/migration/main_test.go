@@ -26,7 +26,12 @@ var (
 func long() bool { return *turns > 0 }
 
 // releases gives the classpath of each ActiveMQ.
-var releases = map[string]func(testing.TB) string{"5": testenv.DebianActiveMQ, "6": currentActiveMQ}
+var releases = map[string]func(testing.TB) string{"5": testenv.DebianActiveMQ, "6": currentActiveMQ, "5.15": oldStores}
+
+// oldStores is the last release with the older layout of the index, and has only its stores.
+func oldStores(t testing.TB) string {
+	return testenv.Maven(t, "org.apache.activemq:activemq-kahadb-store:5.15.16")
+}
 
 // currentActiveMQ adds the libraries with which it shows scheduled jobs to a STOMP client.
 func currentActiveMQ(t testing.TB) string {

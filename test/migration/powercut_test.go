@@ -75,7 +75,7 @@ func cutTurn(t *testing.T, from powerCut, want string, random *rand.Rand, odds i
 	return cuts
 }
 
-// handBack lets ActiveMQ open a cut disk, unless it would trust its old index: see checkTakeover.
+// handBack lets ActiveMQ open a cut disk, unless it would trust its old index: see checkCrashed.
 func handBack(t *testing.T, activeMQ *driver, cut powerCut, want string) {
 	if _, err := cut.disk.Open("db.data"); err == nil {
 		return

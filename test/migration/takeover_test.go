@@ -97,7 +97,7 @@ func TestTakeover(t *testing.T) {
 
 	t.Run("a patch of many files", func(t *testing.T) {
 		state, image, _ := activeMQ.write(t, ordinary+"; fill queue://q 100 140; update queue://q 4; subscribe topic://t three retroactive")
-		checkTakeover(t, activeMQ, image, state, true)
+		checkTakeover(t, activeMQ, image, state, long())
 	})
 
 	t.Run("a resent message is recognised, even if it was consumed", func(t *testing.T) {
@@ -129,7 +129,7 @@ func TestTakeover(t *testing.T) {
 			}
 			return data
 		})
-		checkTakeover(t, activeMQ, image, want, true)
+		checkTakeover(t, activeMQ, image, want, long())
 	})
 
 	t.Run("a torn redo file", func(t *testing.T) {

@@ -2,6 +2,7 @@ import java.io.BufferedReader;
 import java.io.File;
 import java.io.InputStreamReader;
 import java.lang.reflect.Constructor;
+import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -83,7 +84,7 @@ public final class StoreDriver {
             case "open" -> open(new File(a[1]), number(a[2], 11), number(a[3], 65536));
             case "begin-history" -> { }
             case "close" -> store.stop();
-            case "roll" -> store.getJournal().rotateWriteFile();
+            case "roll" -> roll();
             case "checkpoint" -> store.checkpoint(false);
             case "flush" -> store.getPageFile().flush();
             case "cleanup" -> store.checkpoint(true);
@@ -161,6 +162,13 @@ public final class StoreDriver {
         store.setConcurrentStoreAndDispatchQueues(false);
         store.setCheckForCorruptJournalFiles(fileLength == 65536);
         store.start();
+    }
+
+    /** The method is private in ActiveMQ 5.15. */
+    private void roll() throws Exception {
+        Method rotate = store.getJournal().getClass().getDeclaredMethod("rotateWriteFile");
+        rotate.setAccessible(true);
+        rotate.invoke(store.getJournal());
     }
 
     private void compact() throws Exception {
