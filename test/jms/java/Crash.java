@@ -50,6 +50,9 @@ public final class Crash {
         Session resending = sendAndTakeHalf();
         Session listening = session(false);
         MessageConsumer early = listening.createConsumer(listening.createQueue("after"));
+        Queue replies = listening.createTemporaryQueue();
+        MessageConsumer requester = listening.createConsumer(replies);
+        MessageConsumer subscriber = subscribeAndPublish();
 
         ExecutorService threads = Executors.newCachedThreadPool();
         List<Future<?>> senders = new ArrayList<>();
@@ -84,6 +87,12 @@ public final class Crash {
 
         send("after", List.of("hello"));
         check("a consumer from before the crash", "hello", text(early.receive(WAIT_MS)));
+        Session replying = session(false);
+        replying.createProducer(null).send(replies, replying.createTextMessage("reply"));
+        check("a temporary queue from before the crash", "reply", text(requester.receive(WAIT_MS)));
+        replying.createProducer(replying.createTopic("news")).send(replying.createTextMessage("later"));
+        for (String text : texts("news", BATCH)) check("durable subscription", text, text(subscriber.receive(WAIT_MS)));
+        check("durable subscription", "later", text(subscriber.receive(WAIT_MS)));
         finishBranches(carriedOver);
     }
 
@@ -102,6 +111,18 @@ public final class Crash {
         taking.commit();
         consumer.close();
         return sending;
+    }
+
+    /** Returns a durable subscriber with a backlog that it has not touched. */
+    private MessageConsumer subscribeAndPublish() throws JMSException {
+        Connection connection = new ActiveMQConnectionFactory(url).createConnection();
+        connection.setClientID("reader");
+        connection.start();
+        Session session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+        MessageConsumer subscriber = session.createDurableSubscriber(session.createTopic("news"), "all");
+        MessageProducer producer = session.createProducer(session.createTopic("news"));
+        for (String text : texts("news", BATCH)) producer.send(session.createTextMessage(text));
+        return subscriber;
     }
 
     /** Reports progress, and keeps the last third of the work for after the crash. */
