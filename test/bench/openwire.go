@@ -36,7 +36,11 @@ func javaRate(load jms.Load) measurement {
 		load.Size, load.WarmUp, load.Measure = 128, 3*d.WarmUp, d.Duration
 		result, err := load.Run(ctx)
 		if err == nil {
-			d.noteRun(name, run{perSecond: result.PerSecond, clientCPU: result.ClientCPU, brokerCPU: result.BrokerCPU})
+			measured := run{perSecond: result.PerSecond, clientCPU: result.ClientCPU, brokerCPU: result.BrokerCPU, size: load.Size}
+			if load.Persistent {
+				measured.window = load.Producers * max(load.Transaction, 1)
+			}
+			d.noteRun(name, measured)
 		}
 		return result.PerSecond, result.BrokerCPU, err
 	}

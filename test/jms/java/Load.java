@@ -63,7 +63,10 @@ public final class Load {
         for (int i = Integer.getInteger("Producers"); i > 0; i--) {
             producers.add(() -> Boolean.getBoolean("FromSTOMP") ? produceStomp(producers) : produce(producers));
         }
-        while (consumed.sum() == 0) Thread.sleep(10);
+        for (int waited = 0; consumed.sum() == 0; waited += 10) {
+            if (waited > PATIENCE_MS) throw new AssertionError("no message came");
+            Thread.sleep(10);
+        }
         Thread.sleep(Long.getLong("WarmUp") / 1_000_000);
         measure(Long.getLong("Measure") / 1_000_000, ProcessHandle.of(Long.getLong("BrokerPID")).orElseThrow());
 
