@@ -8,6 +8,7 @@ import (
 
 	"baton/persistence"
 	"baton/persistence/kahadb/disk"
+	"baton/persistence/kahadb/journal"
 	"baton/persistence/storetest"
 )
 
@@ -84,7 +85,7 @@ func BenchmarkRestart(b *testing.B) {
 		for b.Loop() {
 			store := open(b, options)
 			kill(b, store)
-			must(b, os.Remove(store.dir.Path(fmt.Sprintf("db-%d.log", store.writer.at.File))))
+			must(b, os.Remove(store.dir.Path(journal.FileName(store.writer.at.File))))
 		}
 	})
 	b.Run("without the index", func(b *testing.B) {

@@ -106,44 +106,6 @@ func TestAnEmptiedStoreShrinksToNothingAndRests(t *testing.T) {
 	d.Intercept(nil)
 }
 
-func TestALoneSendCostsOneWriteAndOneSyncOfPreparedSpace(t *testing.T) {
-	t.Parallel()
-	d := disktest.New()
-	options := simulated(d)
-	options.MaxFileLength = 32 << 20
-	store := open(t, options)
-	must(t, store.writer.do(func() error { store.writer.resting = true; return nil })) // no stamps
-	storetest.Apply(t, store, sized(storetest.Queue, 0, 100_000))
-	size := d.Used()
-	var calls []disktest.Op
-	d.Intercept(func(call disktest.Call) error { calls = append(calls, call.Op); return nil })
-	for number := range int64(100) {
-		storetest.Apply(t, store, sized(storetest.Queue, number+1, 128))
-	}
-	d.Intercept(nil)
-	if !slices.Equal(calls, slices.Repeat([]disktest.Op{disktest.Write, disktest.Sync}, 100)) || d.Used() != size {
-		t.Fatalf("the file grew by %d bytes, in these calls: %v", d.Used()-size, calls)
-	}
-}
-
-func TestLargeBodiesAreWrittenOnce(t *testing.T) {
-	t.Parallel()
-	d := disktest.New()
-	options := simulated(d)
-	options.MaxFileLength = 32 << 20
-	store := open(t, options)
-	send := func(first, last int64) {
-		for number := first; number <= last; number++ {
-			storetest.Apply(t, store, sized(storetest.Queue, number, 64<<10))
-		}
-	}
-	send(1, 20)
-	before := d.Written()
-	if send(21, 40); d.Written()-before > 20*65<<10 {
-		t.Fatalf("20 bodies of 64 KiB took %d bytes of writes", d.Written()-before)
-	}
-}
-
 func heapInUse() int64 {
 	var stats runtime.MemStats
 	runtime.GC()

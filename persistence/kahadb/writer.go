@@ -17,6 +17,9 @@ const (
 	// restDelay is how soon after a write the writer syncs what was lazy, and leaves a stamp which
 	// testifies to the last sync, in case nothing else follows.
 	restDelay = 200 * time.Millisecond
+	// freshCheck is how long a look at the lock also serves for the next write. No confirmation
+	// rests on that one: it only keeps a master that wakes from a freeze out of ActiveMQ's files.
+	freshCheck = time.Millisecond
 )
 
 var errTooLarge = errors.New("a transaction is larger than the 1 GiB that one journal batch can hold")
@@ -27,9 +30,10 @@ type writer struct {
 	*Store
 	changes
 	appender *journal.Appender
-	at       mark   // the end of what is written
-	synced   uint32 // how much of the file is durable
-	dirty    bool   // changes have been written since the last sync
+	at       mark      // the end of what is written
+	synced   uint32    // how much of the file is durable
+	dirty    bool      // changes have been written since the last sync
+	checked  time.Time // just before the last look at the lock
 	failure  error
 
 	chores  chan func()
@@ -181,7 +185,7 @@ func (w *writer) restDelay() time.Duration {
 // write appends the encoder's batch to the file.
 func (w *writer) write() error {
 	journal.FinishBatch(w.batch)
-	if err := w.term.Check(); err != nil {
+	if err := w.mayWrite(); err != nil {
 		return err
 	}
 	if err := w.withReserve(func() error { return w.appender.Append(w.batch) }); err != nil {
@@ -194,6 +198,22 @@ func (w *writer) write() error {
 		w.batch, w.message = nil, nil
 	}
 	return nil
+}
+
+func (w *writer) checkLock() error {
+	w.checked = time.Now()
+	return w.term.Check()
+}
+
+func (w *writer) mayWrite() error {
+	select {
+	case <-w.term.Done():
+	default:
+		if time.Since(w.checked) < freshCheck {
+			return nil
+		}
+	}
+	return w.checkLock()
 }
 
 // withReserve tries a step again if the disk was full, in the room that the reserve gives up.
@@ -229,7 +249,7 @@ func (w *writer) confirm(sync bool) error {
 	if w.steps.Add(1); err != nil {
 		return err
 	}
-	if err := w.term.Check(); err != nil {
+	if err := w.checkLock(); err != nil {
 		return err
 	}
 	w.mutex.Lock()
