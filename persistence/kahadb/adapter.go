@@ -118,7 +118,7 @@ func (f *Follower) follow(ctx context.Context) {
 			continue
 		}
 		level := hclog.Debug
-		if errors.Is(err, ErrDamaged) && !f.warned {
+		if Incurable(err) && !f.warned {
 			level, f.warned = hclog.Warn, true
 		}
 		f.log.Log(level, "cannot follow the journal", "error", err)

@@ -30,7 +30,7 @@ type Follower struct {
 	interrupted func() error
 	// fence is set once this node is master.
 	fence  func() error
-	warned bool // of damage, as a slave
+	warned bool // as a slave, that it could not take over
 	reader journal.Reader
 	parser parser
 	replay
