@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"baton/broker/admin/api"
 	"baton/failover/client"
 	"baton/failover/namesrv"
 )
@@ -46,18 +48,21 @@ func exitCodeOf(err error) int {
 	var (
 		coded    kong.ExitCoder
 		refusal  *namesrv.Refusal
+		answer   *api.Error
 		rejected *client.RefusedError
 	)
 	switch {
 	case errors.As(err, &coded):
 		return coded.ExitCode()
+	case errors.As(err, &answer):
+		return max(exitCodesByStatus[answer.Status], exitFailure)
 	case errors.As(err, &refusal):
 		return max(exitCodesByStatus[refusal.Status], exitFailure)
 	case errors.As(err, &rejected) && rejected.Denied:
 		return exitDenied
 	case errors.Is(err, client.ErrBadURL):
 		return exitUsage
-	case errors.Is(err, client.ErrUnreachable), errors.As(err, new(*url.Error)):
+	case errors.Is(err, client.ErrUnreachable), errors.As(err, new(*url.Error)), errors.Is(err, syscall.ECONNREFUSED):
 		return exitUnavailable
 	}
 	return exitFailure

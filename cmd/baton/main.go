@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/hashicorp/go-hclog"
+	"github.com/willabides/kongplete"
 )
 
 // commandLine lists the subcommands. Each is a struct in a file of its own, with a Run method that
@@ -18,14 +20,25 @@ type commandLine struct {
 	LogLevel  string `help:"Least severe level to log: ${enum}." enum:"debug,info,warn,error" default:"info" env:"BATON_LOG_LEVEL"`
 	LogFormat string `help:"Form of log lines: ${enum}." enum:"text,json" default:"text" env:"BATON_LOG_FORMAT"`
 
-	Start   startCommand   `cmd:"" help:"Run a node: the master, or a slave that waits to take over."`
-	Check   checkCommand   `cmd:"" help:"Say whether start would accept a config, and what in it has no effect."`
-	Promote promoteCommand `cmd:"" help:"Make a replicated node master when no node that is in sync is left."`
-	Drill   drillCommand   `cmd:"" help:"Prove a failover: fault a throw-away group under load, and count what is lost."`
-	Perf    perfCommand    `cmd:"" help:"Load any STOMP broker, and print throughput and latency."`
-	Store   storeCommand   `cmd:"" help:"Inspect, verify, salvage or copy a store of either broker, or hand delayed messages back."`
-	Namesrv namesrvCommand `cmd:"" help:"Run a name server, which tells clients where the masters of several groups are."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Start   startCommand   `cmd:"" group:"Run:" help:"Run a node: the master, or a slave that waits to take over."`
+	Check   checkCommand   `cmd:"" group:"Run:" help:"Say whether start would accept a config, and what in it has no effect."`
+	Namesrv namesrvCommand `cmd:"" group:"Run:" help:"Run a name server, which tells clients where the masters of several groups are."`
+
+	Status   statusCommand   `cmd:"" group:"Operate:" help:"Show who is master, and what is piling up."`
+	Handover handoverCommand `cmd:"" group:"Operate:" help:"Make the master a slave, if another node is ready to take over."`
+	Promote  promoteCommand  `cmd:"" group:"Operate:" help:"Make a replicated node master when no node that is in sync is left."`
+	Store    storeCommand    `cmd:"" group:"Operate:" help:"Inspect, verify, salvage or copy a store of either broker, or hand delayed messages back."`
+
+	Send    sendCommand    `cmd:"" group:"Messages:" help:"Send a message, or one for each line of input."`
+	Receive receiveCommand `cmd:"" group:"Messages:" help:"Consume messages, and print them."`
+	Browse  browseCommand  `cmd:"" group:"Messages:" help:"List a queue's messages, and consume none."`
+	Purge   purgeCommand   `cmd:"" group:"Messages:" help:"Delete a queue's messages."`
+
+	Drill drillCommand `cmd:"" group:"Prove:" help:"Prove a failover: fault a throw-away group under load, and count what is lost."`
+	Perf  perfCommand  `cmd:"" group:"Prove:" help:"Load any STOMP broker, and print throughput and latency."`
+
+	Version    versionCommand    `cmd:"" group:"About:" help:"Print the version."`
+	Completion completionCommand `cmd:"" group:"About:" help:"Print the script for a shell's tab completion."`
 }
 
 func main() {
@@ -37,13 +50,14 @@ func run(arguments []string) int {
 	parser := kong.Must(&line, kong.Name("baton"),
 		kong.Description("A message broker that stands in for a master-slave group of ActiveMQ Classic."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}))
-	if len(arguments) == 0 {
-		arguments = []string{"--help"}
+	kongplete.Complete(parser) // exits if a shell is asking
+	if len(arguments) == 0 || arguments[0] == "help" {
+		arguments = append(arguments[min(len(arguments), 1):], "--help")
 	}
 	command, err := parser.Parse(arguments)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "baton: %v\nRun \"baton --help\" for usage.\n", err)
-		return exitUsage
+		line.LogFormat = cmp.Or(line.LogFormat, os.Getenv("BATON_LOG_FORMAT"))
+		return line.report(usageErrorf("%w\nRun \"baton --help\" for usage", err))
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
@@ -56,6 +70,11 @@ func run(arguments []string) int {
 	if err = command.Run(); err == nil {
 		return 0
 	}
+	return line.report(err)
+}
+
+// report shows the error that ends the program, and returns its exit code.
+func (line *commandLine) report(err error) int {
 	if line.LogFormat == "json" {
 		line.logger().Error(err.Error())
 	} else {

@@ -21,6 +21,11 @@ type namesrvCommand struct {
 	ReadWrite readWriteCommand     `cmd:"" help:"Tell clients to send to a group again."`
 }
 
+// Help is shown by --help.
+func (namesrvCommand) Help() string {
+	return "Run one with \"baton namesrv --listen ADDR\", and give each node \"--namesrv ADDR,... --group NAME\"."
+}
+
 type namesrvServeCommand struct {
 	Listen  string `default:"127.0.0.1:9876" placeholder:"ADDR" help:"Address to listen on: ${default} unless set. Any but loopback needs a token."`
 	Token   string `env:"BATON_NAMESRV_TOKEN" help:"The secret that registrations and changes must present."`

@@ -23,6 +23,8 @@ type drill struct {
 	producers []*producer
 	consumers []*consumer
 	ids       int // given to producers so far
+	// suffix makes the destinations the drill's own in a live group.
+	suffix string
 }
 
 // round is one fault, with the healthy time before it and the recovery after it.
@@ -60,16 +62,7 @@ func (d *drill) conduct(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer d.clients.Wait()
 	defer cancel()
-	for i := range followers {
-		d.launch(ctx, d.newProducer(queues[i%len(queues)], float64(d.Rate)/followers, math.MaxInt64))
-	}
-	for _, n := range d.nodes {
-		p := d.newProducer(heldQueue, witnessRate, math.MaxInt64)
-		p.only = n
-		d.clients.Go(func() { d.witness(ctx, p, d.Store == Async) })
-	}
-	d.read(ctx, d.newConsumer(liveQueue))
-	d.newConsumer(heldQueue)
+	d.startLoad(ctx)
 	if err := d.start(d.nodes...); err != nil {
 		return err
 	}
@@ -86,6 +79,19 @@ func (d *drill) conduct(ctx context.Context) error {
 	return d.drain(ctx)
 }
 
+func (d *drill) startLoad(ctx context.Context) {
+	for i := range followers {
+		d.launch(ctx, d.newProducer(queues[i%len(queues)], float64(d.Rate)/followers, math.MaxInt64))
+	}
+	for _, n := range d.nodes {
+		p := d.newProducer(heldQueue, witnessRate, math.MaxInt64)
+		p.only = n
+		d.clients.Go(func() { d.witness(ctx, p, d.Store == Async) })
+	}
+	d.read(ctx, d.newConsumer(liveQueue))
+	d.newConsumer(heldQueue)
+}
+
 func (d *drill) playInTurn(ctx context.Context) error {
 	for range d.Rounds {
 		for _, name := range d.Faults {
@@ -98,7 +104,7 @@ func (d *drill) playInTurn(ctx context.Context) error {
 }
 
 func (d *drill) newProducer(destination string, rate float64, limit int64) *producer {
-	p := &producer{load: d.load, id: d.newID(), destination: destination, rate: rate, limit: limit}
+	p := &producer{load: d.load, id: d.newID(), destination: destination + d.suffix, rate: rate, limit: limit}
 	d.producers = append(d.producers, p)
 	return p
 }
@@ -110,7 +116,7 @@ func (d *drill) newID() int {
 
 // newConsumer returns a consumer that starts when the drill ends, unless it is told to read earlier.
 func (d *drill) newConsumer(destination string) *consumer {
-	c := &consumer{load: d.load, destination: destination, closer: d.newID()}
+	c := &consumer{load: d.load, destination: destination + d.suffix, closer: d.newID()}
 	d.consumers = append(d.consumers, c)
 	return c
 }

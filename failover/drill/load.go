@@ -79,7 +79,7 @@ func pause(ctx context.Context, duration time.Duration) bool {
 func (l *load) witness(ctx context.Context, p *producer, watchLag bool) {
 	n := p.only
 	for ; ctx.Err() == nil; pause(ctx, retryInterval) {
-		s, err := session.Open(ctx, session.Broker{Address: n.clients}, connectTimeout, p.connectHeaders()...)
+		s, err := session.Open(ctx, n.broker(), connectTimeout, p.connectHeaders()...)
 		if err != nil {
 			continue
 		}
@@ -130,7 +130,7 @@ func (l *load) follow(ctx context.Context, c client) {
 		t, newTerm := l.term, l.newTerm
 		l.mutex.Unlock()
 		if t != nil && t.Err() == nil {
-			if s, err := session.Open(t, session.Broker{Address: t.node.clients}, connectTimeout, c.connectHeaders()...); err == nil {
+			if s, err := session.Open(t, t.node.broker(), connectTimeout, c.connectHeaders()...); err == nil {
 				keep := context.AfterFunc(ctx, s.Close)
 				c.serve(s, t)
 				keep()

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"baton/failover/drill/proxy"
+	"baton/failover/drill/session"
 	"baton/internal/peer"
 )
 
@@ -16,12 +17,20 @@ type node struct {
 	name, program, directory string
 	// The node listens on these. Clients dial the last, which may be a proxy.
 	stomp, admin, replication, clients string
+	// login is how clients log in, but for the address.
+	login session.Broker
 	// Those that the pairing does not need are nil.
 	fromClients, fromSlaves, toDatabase *proxy.Proxy
 	toZooKeeper                         []*proxy.Proxy
 
 	// process is nil while the node is meant to be down. Only the drill's own goroutine uses it.
 	process *peer.Process
+}
+
+func (n *node) broker() session.Broker {
+	broker := n.login
+	broker.Address = n.clients
+	return broker
 }
 
 func (n *node) start() error {

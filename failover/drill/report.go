@@ -20,6 +20,8 @@ const keptFindings = 20
 type Report struct {
 	Options Options   `json:"options"`
 	Began   time.Time `json:"began"`
+	// Group describes a live group. It is empty for a throw-away one.
+	Group string `json:"group,omitempty"`
 	// Passed tells that the group recovered from every fault and broke no promise.
 	Passed bool `json:"passed"`
 	// Failure is why the drill ended early. Losses are then unknown, and not counted.
@@ -29,6 +31,7 @@ type Report struct {
 	Findings  []history.Finding    `json:"findings,omitempty"`
 	Rounds    []Round              `json:"rounds"`
 	Timeline  []Event              `json:"timeline"`
+	Flow      Flow                 `json:"flow"`
 	// Levels says, after a soak, how each resource has grown. Visits counts its short-lived connections.
 	Levels []Level `json:"levels,omitempty"`
 	Visits int64   `json:"visits,omitempty"`
@@ -73,7 +76,8 @@ func (l *load) outage(struck, until time.Duration, master string) (longest time.
 func (d *drill) conclude(failure error) {
 	report := d.report
 	report.Began, report.Passed, report.Counts = d.began, failure == nil, noFindings()
-	report.Confirmed = len(d.history.Receipts(0, math.MaxInt64))
+	receipts := d.history.Receipts(0, math.MaxInt64)
+	report.Confirmed, report.Flow = len(receipts), flowOf(receipts)
 	if failure != nil {
 		report.Failure = failure.Error()
 	}
