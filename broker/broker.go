@@ -42,10 +42,13 @@ type Broker struct {
 	composites []composite
 	discards   []*regexp.Regexp
 
-	// memory counts the bytes of messages in memory, and txBytes those in open transactions.
+	// memory counts the bytes of messages in memory, and heldBytes those that flow control holds back.
 	memory      atomic.Int64
 	tightMemory int64
-	txBytes     atomic.Int64
+	heldBytes   atomic.Int64
+	// squeezed asks for housekeeping at once, which moves the ends of spilling backlogs to disk.
+	squeezed chan struct{}
+	budgets  budgets
 	// sequence numbers messages, and serial the ids that the broker makes up.
 	sequence atomic.Int64
 	serial   atomic.Int64
@@ -124,8 +127,10 @@ func New(options Options, store persistence.Store) (*Broker, error) {
 		branches:         map[message.TransactionID]*Transaction{},
 		warned:           map[string]time.Time{},
 		stopped:          make(chan struct{}),
+		squeezed:         make(chan struct{}, 1),
 		failed:           make(chan struct{}),
 	}
+	b.budgets.init(&options.Limits)
 	b.spill = spill.NewSpace(options.TempDirectory, &b.memory)
 	b.scheduler = newScheduler(b)
 	b.settings.Store(&settings{options.Security, options.Policies, tickFor(&options)})

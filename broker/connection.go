@@ -38,20 +38,22 @@ type Connection struct {
 	id        string
 	since     time.Time
 	principal atomic.Pointer[auth.Principal]
+	accounts  *accounts
 	ready     chan struct{}
 	// gone is closed when the broker has let go of all that the connection had.
 	gone     chan struct{}
 	teardown sync.Once
 
 	// input guards the reader's state, which the retrying of held sends shares.
-	input     sync.Mutex
-	work      *work
-	routes    map[message.Destination]*route
-	lastRoute *route
-	held      []send
-	retrying  bool
-	heldBytes atomic.Int64
-	blockedBy atomic.Pointer[shortage]
+	input      sync.Mutex
+	work       *work
+	routes     map[message.Destination]*route
+	routeBytes int
+	lastRoute  *route
+	held       []send
+	retrying   bool
+	heldBytes  atomic.Int64
+	blockedBy  atomic.Pointer[shortage]
 	// pausedUntil is when pacing lets the reader go on; 0 if it is not paced.
 	pausedUntil atomic.Int64
 
@@ -74,8 +76,13 @@ type Connection struct {
 	outputs   []Output
 	// outputBytes is the size of the deliveries that are not written yet.
 	outputBytes int64
-	woken       bool
-	blocked     []*Consumer
+	// flightBytes is the sum of the consumers' heldBytes.
+	flightBytes int64
+	// writes counts the calls of Written, and unread is what housekeeping has seen of it.
+	writes  int64
+	unread  unread
+	woken   bool
+	blocked []*Consumer
 	// storing counts the works that wait for the store.
 	storing      int
 	storingBytes int64
@@ -128,7 +135,7 @@ func (b *Broker) Connect(client Client) (*Connection, error) {
 
 func (b *Broker) newConnection(client Client) *Connection {
 	c := &Connection{
-		broker: b, client: client, id: string(client.Info.ConnectionID), since: time.Now(),
+		broker: b, client: client, id: string(client.Info.ConnectionID), since: time.Now(), accounts: b.budgets.open(),
 		ready: make(chan struct{}, 1), gone: make(chan struct{}),
 		producers:    map[message.ProducerID]*openwire.ProducerInfo{},
 		temporaries:  map[*destination]struct{}{},
@@ -224,6 +231,9 @@ func (c *Connection) release() (complete bool) {
 		if complete = len(c.held) == 0; !complete {
 			b.log.Warn("a client left while flow control held its sends; they were never confirmed",
 				"client", c.client.Remote, "sends", len(c.held))
+		}
+		for i := range c.held {
+			b.heldBytes.Add(-c.held[i].size())
 		}
 		c.held = nil
 		c.syncLocked()

@@ -43,6 +43,8 @@ type Consumer struct {
 	backlog      *queue // of a non-durable topic consumer
 	durable      *durable
 	removed      bool
+	// cost is what the consumer is charged, apart from its destinations.
+	cost int64
 
 	// The rest is guarded by the connection's mu.
 	started, closed bool
@@ -133,9 +135,23 @@ func (c *Consumer) maySee(m *message.Message) bool {
 	return source.IsZero() || c.connection.maySee(source)
 }
 
-// hoardBytes is what a consumer may always hold unacknowledged. Beyond that it gets nothing while
-// memory is tight, which leaves the rest of the memory to the others.
+// hoardBytes is what a consumer may hold unacknowledged while memory is tight.
 const hoardBytes = 1 << 20
+
+// mayHoard reports whether a consumer gets a message although memory is tight. Many that never
+// acknowledge could take all the rest, so from half of that, a connection may hold only a share of
+// what is free. The caller holds c.mu.
+func (c *Connection) mayHoard(consumer *Consumer) bool {
+	b := c.broker
+	free := b.options.Limits.Memory - b.memory.Load()
+	return consumer.heldBytes < hoardBytes && (2*free > b.options.Limits.Memory-b.tightMemory || c.flightBytes <= max(free/16, 0))
+}
+
+// addHeld counts the memory of flights. The caller holds the connection's mu.
+func (c *Consumer) addHeld(size int64) {
+	c.heldBytes += size
+	c.connection.flightBytes += size
+}
 
 // hasRoom reports whether a consumer can take a message now. If only the socket or the memory is in
 // the way, the consumer is refilled when that changes. The caller holds c.mu.
@@ -143,7 +159,7 @@ func (c *Connection) hasRoom(consumer *Consumer) bool {
 	if !consumer.started || consumer.closed || consumer.outrun || consumer.active >= consumer.prefetch && consumer.pull == nil {
 		return false
 	}
-	if (c.outputBytes < outputWindow || consumer.urgent) && (consumer.heldBytes < hoardBytes || !c.broker.memoryTight(0)) {
+	if (c.outputBytes < outputWindow || consumer.urgent) && (!c.broker.memoryTight(0) || c.mayHoard(consumer)) {
 		return true
 	}
 	if !consumer.blocked {
@@ -169,7 +185,7 @@ func (c *Connection) reserve(a *attachment) bool {
 func (c *Connection) deliver(consumer *Consumer, q *queue, e *entry, groupFirst bool) {
 	consumer.tag++
 	consumer.active++
-	consumer.heldBytes += int64(e.message.Size())
+	consumer.addHeld(int64(e.message.Size()))
 	consumer.flights.push(flight{entry: *e, queue: q, tag: consumer.tag})
 	consumer.endPull()
 	c.outputBytes += int64(e.size)
@@ -328,7 +344,7 @@ func (c *Consumer) setState(f *flight, state flightState) {
 func (c *Consumer) land(i int) flight {
 	f := &c.flights.slots[i].value
 	c.setState(f, received)
-	c.heldBytes -= int64(f.message.Size())
+	c.addHeld(-int64(f.message.Size()))
 	landed := *f
 	f.message, f.queue = nil, nil
 	c.flights.remove(i)

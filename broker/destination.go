@@ -45,6 +45,9 @@ type destination struct {
 	subscribers []*queue
 	bySelector  selector.Index[*queue]
 	history     history
+	// payer has been charged for the destination and its retained message; nil once it is removed.
+	payer   *account
+	charged int64
 	// counts has a topic's Enqueued, and what its past subscribers did.
 	counts Counts
 }
@@ -134,11 +137,14 @@ func (b *Broker) enqueue(d *destination, run []arrival, adds []persistence.Add) 
 func (d *destination) publish(run []arrival, adds []persistence.Add) (unattended bool, lag time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	policy := d.policy.Load()
+	policy, retained := d.policy.Load(), d.history.retained
 	for i := range run {
 		d.counts.Enqueued++
 		d.counts.EnqueuedBytes += int64(run[i].message.Size())
 		d.history.record(run[i].message, &policy.Recovery)
+	}
+	if d.history.retained != retained {
+		d.recharge(d.payer)
 	}
 	for _, q := range d.bySelector.Rest() {
 		lag += q.take(run, nil)
@@ -193,7 +199,7 @@ type history struct {
 }
 
 func (h *history) record(m *message.Message, policy *RecoveryPolicy) {
-	if len(m.Properties) > 0 && isTrue(m.Properties, "ActiveMQ.Retain") {
+	if asksToRetain(m) {
 		if h.retained = nil; !emptyBody(m) {
 			h.retained = m.Clone()
 			h.retained.Properties = m.Properties.Without("ActiveMQ.Retain").With("ActiveMQ.Retained", true)
@@ -225,6 +231,10 @@ func (d *destination) replay(c *Consumer) []*message.Message {
 		return d.history.recent
 	}
 	return append([]*message.Message{d.history.retained}, d.history.recent...)
+}
+
+func asksToRetain(m *message.Message) bool {
+	return len(m.Properties) > 0 && isTrue(m.Properties, "ActiveMQ.Retain")
 }
 
 // emptyBody reports whether a message has no content; a text of no characters still has a length.

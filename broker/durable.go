@@ -20,6 +20,7 @@ type durable struct {
 	text       string
 	selector   *selector.Selector
 	noLocal    bool
+	payer      *account
 	// consumer is nil while the subscription is offline.
 	consumer atomic.Pointer[Consumer]
 
@@ -54,6 +55,11 @@ func (s *durable) record(topic message.Destination) persistence.Subscription {
 func sameSelector(a, b string) bool {
 	plain := func(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, selector.ConvertStrings)) }
 	return plain(a) == plain(b)
+}
+
+// suits reports whether a consumer asks for the subscription as it is.
+func (s *durable) suits(c *Consumer) bool {
+	return s.subscribed == c.Info.Destination && sameSelector(s.text, c.Info.Selector) && s.noLocal == c.Info.NoLocal
 }
 
 func (c *Consumer) subscriptionKey() persistence.SubscriptionKey {
@@ -97,12 +103,13 @@ func (b *Broker) checkDurable(c *Consumer) error {
 func (b *Broker) resumeDurable(c *Consumer) (created bool) {
 	key := c.subscriptionKey()
 	sub := b.durables[key]
-	if sub != nil && (sub.subscribed != c.Info.Destination || !sameSelector(sub.text, c.Info.Selector) || sub.noLocal != c.Info.NoLocal) {
+	if sub != nil && !sub.suits(c) {
 		b.deleteDurable(sub)
 		sub = nil
 	}
 	if created = sub == nil; created {
-		sub = b.addDurable(persistence.Subscription{Key: key, Subscribed: c.Info.Destination, Selector: c.Info.Selector, NoLocal: c.Info.NoLocal}, c.selector)
+		sub = b.addDurable(persistence.Subscription{Key: key, Subscribed: c.Info.Destination, Selector: c.Info.Selector, NoLocal: c.Info.NoLocal},
+			c.selector, &c.connection.accounts.creations)
 	}
 	c.durable = sub
 	sub.consumer.Store(c)
@@ -132,13 +139,14 @@ func (b *Broker) resumeDurable(c *Consumer) (created bool) {
 	return created
 }
 
-func (b *Broker) addDurable(record persistence.Subscription, filter *selector.Selector) *durable {
+func (b *Broker) addDurable(record persistence.Subscription, filter *selector.Selector, payer *account) *durable {
 	sub := &durable{
 		key: record.Key, subscribed: record.Subscribed, parts: record.Subscribed.Parts(),
-		text: record.Selector, selector: filter, noLocal: record.NoLocal,
+		text: record.Selector, selector: filter, noLocal: record.NoLocal, payer: payer,
 		topics: map[*destination]*queue{}, offlineSince: time.Now(),
 	}
 	b.durables[sub.key] = sub
+	payer.add(durableCost(sub.key, sub.subscribed, sub.text))
 	if slices.ContainsFunc(sub.parts, message.Destination.IsPattern) {
 		b.durablePatterns[sub] = struct{}{}
 	}
@@ -157,6 +165,7 @@ func (b *Broker) link(sub *durable, d *destination) *queue {
 	q := b.newQueue(d.name, &policy)
 	q.durable, q.cursor = sub, persistence.Cursor{Destination: d.name, Subscription: sub.key}
 	sub.topics[d] = q
+	sub.payer.add(backlogCost)
 	d.setDurables(append(slices.Clip(d.durableQueues()), q))
 	return q
 }
@@ -170,6 +179,7 @@ func (b *Broker) deleteDurable(sub *durable) {
 		d.counts.addHistory(q.snapshot())
 		d.mu.Unlock()
 		q.close()
+		sub.payer.add(-backlogCost)
 		batch.Unsubscribe = append(batch.Unsubscribe, sub.record(d.name))
 	}
 	b.applyInOrder(batch)
@@ -178,6 +188,7 @@ func (b *Broker) deleteDurable(sub *durable) {
 
 func (b *Broker) forgetDurable(sub *durable) {
 	delete(b.durables, sub.key)
+	sub.payer.add(-durableCost(sub.key, sub.subscribed, sub.text))
 	delete(b.durablePatterns, sub)
 	b.advise(advisoryAbout("Consumer.", sub.subscribed), nil,
 		&openwire.RemoveSubscriptionInfo{ClientID: sub.key.ClientID, SubscriptionName: sub.key.Name})

@@ -20,6 +20,10 @@ const (
 	tightPercent = 70
 	// maxHeldBytes is how much a connection holds before it stops reading from its socket.
 	maxHeldBytes = 4 << 20
+	// Once all connections together hold the memory limit, or leastHeldTotal if that is more, each
+	// stops at leastHeldBytes.
+	leastHeldBytes = 64 << 10
+	leastHeldTotal = 16 * maxHeldBytes
 	// maxStoringBytes is how much a connection may have on its way to the store.
 	maxStoringBytes = 4 << 20
 	// retryPeriod is how often held sends are tried again.
@@ -125,6 +129,9 @@ func (c *Connection) checkSpace(r *route, request *send) (wait bool, err error) 
 	now := nowMillis()
 	if request.heldAt == 0 {
 		request.heldAt = now
+		if b.memoryTight(0) {
+			signal(b.squeezed)
+		}
 		if b.warn("producers are held back: "+s.String(), "destination", d.name.String(), "client", c.client.Remote) {
 			b.adviseFull(d, s)
 		}
@@ -144,6 +151,7 @@ func (c *Connection) checkSpace(r *route, request *send) (wait bool, err error) 
 func (c *Connection) hold(request send) {
 	c.held = append(c.held, request)
 	c.heldBytes.Add(request.size())
+	c.broker.heldBytes.Add(request.size())
 	if !c.retrying {
 		c.retrying = true
 		c.broker.spawn(c.retryHeld)
@@ -184,6 +192,7 @@ func (c *Connection) tryHeld() bool {
 	}
 	if freed > 0 {
 		c.submitWork()
+		c.broker.heldBytes.Add(-freed)
 		c.mu.Lock()
 		c.heldBytes.Add(-freed)
 		c.changed.Broadcast()
@@ -205,9 +214,14 @@ func (c *Connection) Flush() {
 	c.input.Unlock()
 	c.pause()
 	c.waitWhile(func() bool {
-		return c.heldBytes.Load() > maxHeldBytes || len(c.outputs) >= maxOutputs ||
+		return c.holdsEnough() || len(c.outputs) >= maxOutputs ||
 			c.storingBytes > maxStoringBytes || c.storingBytes > 0 && c.broker.memoryTight(0)
 	})
+}
+
+func (c *Connection) holdsEnough() bool {
+	held, b := c.heldBytes.Load(), c.broker
+	return held > maxHeldBytes || held > leastHeldBytes && b.heldBytes.Load() > max(b.options.Limits.Memory, leastHeldTotal)
 }
 
 // Drain waits until all that the connection was given has taken effect, held sends too.

@@ -105,7 +105,7 @@ func TestEndlessTransactionFailsWhole(t *testing.T) {
 		t.Fatalf("its commit gave: %v", err)
 	}
 	p.subscribe(orders).expect()
-	if left := r.txBytes.Load(); left != 0 {
+	if left := r.budgets.transactions.used.Load(); left != 0 {
 		t.Fatalf("%d bytes are still counted", left)
 	}
 }

@@ -1,14 +1,15 @@
 package broker
 
 import (
-	"maps"
-
 	"baton/protocol/message"
 )
 
 // maxGroups is how many recently active message groups a queue is sure to remember.
 // It remembers at most twice as many; one that it has forgotten goes to any consumer.
 const maxGroups = 100_000
+
+// maxGroupBytes lowers that number for long ids.
+const maxGroupBytes = 16 << 20
 
 // group is a message group that has a consumer.
 type group struct {
@@ -18,7 +19,11 @@ type group struct {
 }
 
 // groupTable maps JMSXGroupID to owner. When recent is full it becomes older.
-type groupTable struct{ recent, older map[string]*group }
+type groupTable struct {
+	recent, older map[string]*group
+	// recentBytes is the length of the ids in recent.
+	recentBytes int
+}
 
 func (t *groupTable) find(id string) *group {
 	if g := t.recent[id]; g != nil {
@@ -31,8 +36,7 @@ func (t *groupTable) find(id string) *group {
 // reports whether that closed a group whose later messages other consumers may have passed over.
 func (t *groupTable) note(m *message.Message, a *attachment, owner *group) (reopened bool) {
 	if m.GroupSequence < 0 {
-		delete(t.recent, m.GroupID)
-		delete(t.older, m.GroupID)
+		t.forget(m.GroupID)
 		return owner != nil && owner.passedOver
 	}
 	if owner == nil {
@@ -41,17 +45,30 @@ func (t *groupTable) note(m *message.Message, a *attachment, owner *group) (reop
 	} else if t.recent[m.GroupID] != nil {
 		return false
 	}
-	if t.recent == nil || len(t.recent) >= maxGroups {
-		t.recent, t.older = map[string]*group{}, t.recent
+	if t.recent == nil || len(t.recent) >= maxGroups || t.recentBytes >= maxGroupBytes {
+		t.recent, t.older, t.recentBytes = map[string]*group{}, t.recent, 0
 	}
 	delete(t.older, m.GroupID)
 	t.recent[m.GroupID] = owner
+	t.recentBytes += len(m.GroupID)
 	return false
 }
 
 // release frees the groups of a consumer that leaves.
 func (t *groupTable) release(a *attachment) {
 	for _, generation := range []map[string]*group{t.recent, t.older} {
-		maps.DeleteFunc(generation, func(_ string, g *group) bool { return g.attachment == a })
+		for id, g := range generation {
+			if g.attachment == a {
+				t.forget(id)
+			}
+		}
 	}
+}
+
+func (t *groupTable) forget(id string) {
+	if t.recent[id] != nil {
+		t.recentBytes -= len(id)
+	}
+	delete(t.recent, id)
+	delete(t.older, id)
 }

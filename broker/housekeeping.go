@@ -12,6 +12,7 @@ func (b *Broker) keepHouse() {
 	for {
 		select {
 		case <-time.After(b.settings.Load().tick):
+		case <-b.squeezed:
 		case <-b.stopped:
 			return
 		}
@@ -22,6 +23,7 @@ func (b *Broker) keepHouse() {
 		for _, c := range b.connectionList() {
 			c.unblock()
 			c.checkConsumers(now)
+			c.checkReading(now)
 		}
 		if period := b.options.PurgePeriod; period > 0 && now.Sub(lastPurge) >= period {
 			lastPurge = now
@@ -116,6 +118,31 @@ func (q *queue) expire(now int64) {
 		}
 		l.window.tidy()
 		q.sweepDue = q.sweepDue || l.paged()
+	}
+}
+
+// readPatience is how long a client may leave its messages unread while memory is full.
+const readPatience = 30 * time.Second
+
+var errNotReading = refuse(ErrLimit, "it has left its messages unread for %v, and the memoryUsage limit is reached", readPatience)
+
+// unread tells since when a connection's count of writes has stood still, although there was output.
+type unread struct {
+	writes int64
+	since  time.Time
+}
+
+// checkReading drops a client that does not read, if that holds everyone's sends back. Each connection
+// may always have one message, so enough of them with large ones can fill the memory.
+func (c *Connection) checkReading(now time.Time) {
+	c.mu.Lock()
+	if c.outputBytes == 0 || c.writes != c.unread.writes || c.unread.since.IsZero() {
+		c.unread = unread{c.writes, now}
+	}
+	stuck := now.Sub(c.unread.since) >= readPatience
+	c.mu.Unlock()
+	if b := c.broker; stuck && b.options.Persistent && b.memoryUsed() >= b.options.Limits.Memory {
+		c.drop(errNotReading)
 	}
 }
 

@@ -66,6 +66,9 @@ type Limits struct {
 	Memory int64
 	Store  int64
 	Temp   int64
+	// Destinations is the memory for destinations, durable subscriptions and retained messages.
+	// Clients is that for consumers, producers, transactions and temporary destinations.
+	Destinations, Clients int64
 	// FailIfNoSpace fails a send at a limit, once it has waited for FailAfter, and does not hold it.
 	FailIfNoSpace bool
 	FailAfter     time.Duration
@@ -162,7 +165,7 @@ func DefaultOptions() Options {
 		Name:          "localhost",
 		Log:           hclog.NewNullLogger(),
 		Persistent:    true,
-		Limits:        Limits{Memory: 1 << 30, Store: 100 << 30, Temp: 50 << 30},
+		Limits:        Limits{Memory: 1 << 30, Store: 100 << 30, Temp: 50 << 30, Destinations: 1 << 30, Clients: 1 << 30},
 		Scheduler:     true,
 		MaxRepeat:     1000,
 		Advisories:    true,

@@ -134,6 +134,7 @@ func (c *Connection) abandon(o Output) {
 func (c *Connection) Written(outputs []Output) {
 	var w *work
 	c.mu.Lock()
+	c.writes++
 	for i := range outputs {
 		o := &outputs[i]
 		if o.Message == nil {
@@ -180,7 +181,7 @@ func (c *Connection) dropBody(consumer *Consumer, f *flight) {
 	stub.Body, stub.Properties = nil, slices.Clone(stub.Properties)
 	freed := int64(len(f.message.Body))
 	f.message = stub
-	consumer.heldBytes -= freed
+	consumer.addHeld(-freed)
 	if !consumer.Info.Browser {
 		c.broker.memory.Add(-freed)
 	}

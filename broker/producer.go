@@ -24,6 +24,10 @@ func (c *Connection) AddProducer(info *openwire.ProducerInfo) error {
 	if len(c.producers) >= MaxPerConnection {
 		return refuse(ErrLimit, "the connection has %d producers", MaxPerConnection)
 	}
+	cost := producerCost(info)
+	if err := c.accounts.holdings.check(cost); err != nil {
+		return err
+	}
 	for _, part := range list {
 		if err := c.authorize(auth.Write, part); err != nil {
 			return err
@@ -35,6 +39,7 @@ func (c *Connection) AddProducer(info *openwire.ProducerInfo) error {
 		}
 	}
 	c.producers[info.ProducerID] = info
+	c.accounts.holdings.add(cost)
 	b.countProducer(info, 1)
 	b.adviseProducer(info, info, nil)
 	return nil
@@ -50,6 +55,7 @@ func (c *Connection) RemoveProducer(id message.ProducerID) {
 func (c *Connection) removeProducer(id message.ProducerID) {
 	if info := c.producers[id]; info != nil {
 		delete(c.producers, id)
+		c.accounts.holdings.add(-producerCost(info))
 		c.broker.countProducer(info, -1)
 		c.broker.adviseProducer(info, &openwire.RemoveInfo{ObjectID: id, LastDeliveredSequenceID: DeliveredAll}, nil)
 	}

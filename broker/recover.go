@@ -67,7 +67,7 @@ func (b *Broker) recoverDestination(stored *persistence.DestinationState) error 
 			if record.Subscribed.IsZero() {
 				record.Subscribed = d.name
 			}
-			sub = b.addDurable(record.Subscription, filter)
+			sub = b.addDurable(record.Subscription, filter, &b.budgets.own)
 		}
 		b.link(sub, d).restore(&record.Count, stored.Last)
 	}
@@ -79,7 +79,7 @@ func (b *Broker) recoverDestination(stored *persistence.DestinationState) error 
 func (b *Broker) recoverTransaction(batch *persistence.Batch) {
 	w := b.newWork(nil)
 	w.batch = *batch
-	tx := &Transaction{id: batch.XID, broker: b, state: prepared, work: w}
+	tx := &Transaction{id: batch.XID, broker: b, accounts: b.budgets.open(), state: prepared, work: w}
 	for i, add := range batch.Adds {
 		a := arrival{message: add.Message, add: int32(i)}
 		if add.Message.Destination != persistence.JobQueue {

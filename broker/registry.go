@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"baton/broker/auth"
@@ -43,21 +44,30 @@ func (c *Connection) open(name message.Destination, createTemporary bool) (*dest
 	if err := c.authorize(auth.Admin, name); err != nil {
 		return nil, err
 	}
-	return c.createWithinLimits(name)
+	if name.IsTemporary() {
+		return c.createWithinLimits(name, &c.accounts.holdings)
+	}
+	return c.createWithinLimits(name, &c.accounts.creations)
 }
 
-func (c *Connection) createWithinLimits(name message.Destination) (*destination, error) {
+func (c *Connection) createWithinLimits(name message.Destination, payer *account) (*destination, error) {
 	b := c.broker
 	if err := b.storable.CheckDestination(name); err != nil && !name.IsTemporary() && !name.IsAdvisory() {
 		return nil, refuse(ErrInvalidDestination, "%v", err)
 	}
 	if len(b.destinations) >= MaxDestinations {
-		return nil, refuse(ErrLimit, "cannot create %s: the broker has %d destinations", name, MaxDestinations)
+		return nil, refuse(ErrLimit, "cannot create %.200s: the broker has %d destinations", name, MaxDestinations)
 	}
 	if policy := b.policyFor(name); policy.MaxDestinations > 0 && !name.IsAdvisory() && b.covered(policy) >= policy.MaxDestinations {
-		return nil, refuse(ErrLimit, "cannot create %s: its policy allows %d destinations (maxDestinations)", name, policy.MaxDestinations)
+		return nil, refuse(ErrLimit, "cannot create %.200s: its policy allows %d destinations (maxDestinations)", name, policy.MaxDestinations)
 	}
-	return b.create(name, c), nil
+	if err := payer.check(destinationCost(name)); err != nil {
+		return nil, refuse(ErrLimit, "cannot create %.200s: %v", name, err)
+	}
+	name.Name = strings.Clone(name.Name) // and not all of a composite's
+	d := b.create(name, c)
+	d.chargeTo(payer)
+	return d, nil
 }
 
 func (b *Broker) covered(policy *Policy) (count int) {
@@ -103,6 +113,7 @@ func (b *Broker) register(name message.Destination) *destination {
 	policy := b.policyFor(name)
 	d := &destination{name: name, prioritized: policy.Prioritized, consumers: map[*Consumer]struct{}{}}
 	d.policy.Store(policy)
+	d.chargeTo(&b.budgets.own)
 	if name.IsQueue() {
 		d.queue = b.newQueue(name, policy)
 		if name.Kind == message.Queue {
@@ -131,7 +142,7 @@ func (b *Broker) create(name message.Destination, creator *Connection) *destinat
 		}
 	}
 	for c := range b.patterns {
-		if c.covers(name) && c.connection.mayRead(d) == nil {
+		if c.covers(name) && c.connection.mayRead(d) == nil && b.mayWiden(c) {
 			b.attach(c, d)
 		}
 	}
@@ -159,6 +170,7 @@ func (b *Broker) removeIf(d *destination, condition func() bool) bool {
 		return false
 	}
 	delete(b.destinations, d.name)
+	d.chargeTo(nil)
 	b.unlinkVirtual(d)
 	if d.owner != nil {
 		delete(d.owner.temporaries, d)
@@ -175,6 +187,7 @@ func (b *Broker) removeIf(d *destination, condition func() bool) bool {
 	}
 	for _, q := range d.durableQueues() {
 		q.close()
+		q.durable.payer.add(-backlogCost)
 		if delete(q.durable.topics, d); len(q.durable.topics) == 0 && q.durable.consumer.Load() == nil {
 			b.forgetDurable(q.durable)
 		}

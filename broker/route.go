@@ -54,8 +54,8 @@ func parseComposites(list []Composite) ([]composite, error) {
 	return parsed, nil
 }
 
-// maxRoutes bounds the routes that a connection remembers.
-const maxRoutes = 16384
+// maxRouteBytes bounds the routes that a connection remembers, at about 16,000 ordinary ones.
+const maxRouteBytes = 4 << 20
 
 // routeTo returns the route for a name. The caller holds c.input.
 func (c *Connection) routeTo(name message.Destination) (*route, error) {
@@ -68,11 +68,12 @@ func (c *Connection) routeTo(name message.Destination) (*route, error) {
 		if r, err = c.broker.plan(name, c); err != nil {
 			return nil, err
 		}
-		if c.routes == nil || len(c.routes) >= maxRoutes {
-			c.routes = map[message.Destination]*route{}
+		if c.routes == nil || c.routeBytes >= maxRouteBytes {
+			c.routes, c.routeBytes = map[message.Destination]*route{}, 0
 		}
 		if !name.IsTemporary() {
 			c.routes[name] = r
+			c.routeBytes += 192 + len(name.Name) + 48*len(r.hops)
 		}
 	}
 	c.lastRoute = r

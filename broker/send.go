@@ -71,6 +71,9 @@ func (c *Connection) accept(r *route, m *message.Message, tx *Transaction) error
 		return err
 	}
 	volume := int64(m.Size()) * copies(r.hops)
+	if payer := &c.accounts.creations; !payer.admits(volume) && m.Destination.IsTopic() && asksToRetain(m) && !emptyBody(m) {
+		return refuse(ErrLimit, "cannot retain the message: %v", payer.refusal())
+	}
 	if tx != nil {
 		return tx.addSend(txSend{r, m, job}, volume)
 	}

@@ -17,6 +17,8 @@ type SubscribeOptions struct {
 	// AutoAck consumes each message once it is Written.
 	AutoAck    bool
 	Attachment any
+	// AttachmentSize is the length of the client's texts in Attachment.
+	AttachmentSize int
 	// Bridge is set in a consumer that forwards to another broker.
 	Bridge *Forwarding
 }
@@ -67,6 +69,10 @@ func (c *Connection) newConsumer(info *openwire.ConsumerInfo, options SubscribeO
 	if err != nil {
 		return nil, err
 	}
+	cost := consumerCost(info, options.AttachmentSize)
+	if err := c.accounts.holdings.check(cost); err != nil {
+		return nil, err
+	}
 	filter, err := selector.Parse(info.Selector)
 	if err != nil {
 		return nil, refuse(ErrInvalidSelector, "%v", err)
@@ -75,7 +81,7 @@ func (c *Connection) newConsumer(info *openwire.ConsumerInfo, options SubscribeO
 		return nil, refuse(ErrInvalidDestination, "only a queue can be browsed, not %s", info.Destination)
 	}
 	consumer := &Consumer{
-		Info: info, Attachment: options.Attachment,
+		Info: info, Attachment: options.Attachment, cost: cost,
 		serial: c.broker.serial.Add(1), connection: c, parts: list, policy: c.broker.policyFor(list[0]),
 		selector: filter, bridge: options.Bridge, autoAck: options.AutoAck,
 		choosy:       filter != nil || options.Bridge != nil || info.NoLocal,
@@ -133,10 +139,16 @@ func (b *Broker) subscribe(c *Consumer) (targets []*destination, stored bool, er
 		}
 		stored = stored || fed && b.destinations[part] == nil
 		if err := c.open(part); err != nil {
+			b.removeUnwatched(b.matching(c.parts)...)
 			return nil, false, err
 		}
 	}
 	targets = slices.DeleteFunc(b.matching(c.parts), func(d *destination) bool { return conn.mayRead(d) != nil })
+	if err := c.checkCost(len(targets)); err != nil {
+		b.removeUnwatched(targets...)
+		return nil, false, err
+	}
+	conn.accounts.holdings.add(c.cost)
 	if c.Info.SubscriptionName != "" {
 		stored = b.resumeDurable(c) || stored
 	}
@@ -157,7 +169,7 @@ func (c *Consumer) open(name message.Destination) error {
 	switch exists := conn.broker.destinations[name] != nil; {
 	case !exists && name.IsAdvisory():
 		// It lasts only while it is watched, so to ask for admin would be to ask it of every reader.
-		_, err := conn.createWithinLimits(name)
+		_, err := conn.createWithinLimits(name, &conn.accounts.holdings)
 		return err
 	case !exists && len(c.parts) > 1 && c.Info.SubscriptionName == "" && !name.IsTemporary() && !conn.allows(auth.Admin, name):
 		// As in ActiveMQ, a composite waits for someone else to create its part.
@@ -168,6 +180,15 @@ func (c *Consumer) open(name message.Destination) error {
 		return err
 	}
 	return conn.mayRead(d)
+}
+
+// removeUnwatched removes those of the destinations that are advisory topics with no consumer.
+func (b *Broker) removeUnwatched(list ...*destination) {
+	for _, d := range list {
+		if d.name.IsAdvisory() && len(d.consumers) == 0 {
+			b.remove(d)
+		}
+	}
 }
 
 func (c *Connection) consumerCount() int {
@@ -220,10 +241,12 @@ func (b *Broker) attach(c *Consumer, d *destination) {
 		return
 	}
 	c.destinations[d], d.consumers[c] = struct{}{}, struct{}{}
+	c.connection.accounts.holdings.add(attachmentCost)
 }
 
 // detach undoes attach, and gives back the messages that were in flight from the destination.
 func (b *Broker) detach(c *Consumer, d *destination, returned map[*queue][]entry) {
+	c.connection.accounts.holdings.add(-attachmentCost)
 	delete(c.destinations, d)
 	delete(d.consumers, c)
 	d.idleSince = time.Time{}
@@ -325,10 +348,9 @@ func (c *Connection) removeConsumer(consumer *Consumer, lastDelivered int64) boo
 	b.unwatch(consumer)
 	for _, d := range slices.Collect(maps.Keys(consumer.destinations)) {
 		b.detach(consumer, d, returned)
-		if d.name.IsAdvisory() && len(d.consumers) == 0 {
-			b.remove(d)
-		}
+		b.removeUnwatched(d)
 	}
+	c.accounts.holdings.add(-consumer.cost)
 	if q := consumer.backlog; q != nil {
 		q.close()
 		consumer.leave(q, returned)
@@ -354,6 +376,7 @@ func (c *Connection) unacknowledged(consumer *Consumer, lastDelivered int64) map
 	delete(c.consumers, consumer)
 	slots := consumer.flights.slots
 	consumer.flights = sparse[flight]{}
+	consumer.addHeld(-consumer.heldBytes)
 	if consumer.Info.Browser {
 		signal(consumer.room)
 		return nil

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/dustin/go-humanize"
-
 	"baton/persistence"
 	"baton/protocol/message"
 )
@@ -19,6 +17,9 @@ type Transaction struct {
 	broker *Broker
 	// owner is the connection whose end rolls the transaction back, unless it is prepared.
 	owner *Connection
+	// accounts are those of the connection that began it, and cost is its charge apart from its sends.
+	accounts *accounts
+	cost     int64
 
 	mu    sync.Mutex
 	state txState
@@ -67,7 +68,11 @@ func (c *Connection) Begin(id message.TransactionID) (*Transaction, error) {
 	if len(c.transactions) >= MaxPerConnection {
 		return nil, refuse(ErrLimit, "the connection has %d open transactions", MaxPerConnection)
 	}
-	tx := &Transaction{id: id, broker: b, owner: c}
+	tx := &Transaction{id: id, broker: b, owner: c, accounts: c.accounts, cost: transactionCost(id)}
+	if err := c.accounts.holdings.check(tx.cost); err != nil {
+		return nil, err
+	}
+	c.accounts.holdings.add(tx.cost)
 	c.transactions[id] = tx
 	if id.XA {
 		b.branches[id] = tx
@@ -120,12 +125,11 @@ func (tx *Transaction) addSend(s txSend, volume int64) error {
 	if tx.volume += volume; tx.volume > maxVolume {
 		return errVolume
 	}
-	b, size := tx.broker, int64(s.message.Size())
-	if b.txBytes.Add(size) > b.options.Limits.Memory {
-		b.txBytes.Add(-size)
-		return refuse(ErrNoSpace, "open transactions hold as much as the memoryUsage limit of %s; commit more often, or raise it",
-			humanize.IBytes(uint64(b.options.Limits.Memory)))
+	size := int64(s.message.Size())
+	if err := tx.accounts.uncommitted.check(size); err != nil {
+		return err
 	}
+	tx.accounts.uncommitted.add(size)
 	tx.bytes += size
 	tx.sends = append(tx.sends, s)
 	return nil
@@ -168,7 +172,7 @@ func (tx *Transaction) doom(cause error) {
 }
 
 func (tx *Transaction) dropSends() {
-	tx.broker.txBytes.Add(-tx.bytes)
+	tx.accounts.uncommitted.add(-tx.bytes)
 	tx.sends, tx.bytes = nil, 0
 }
 
@@ -195,6 +199,7 @@ func (tx *Transaction) build(w *work) {
 // rollback they stay with them, or wait again if their consumer has gone.
 func (tx *Transaction) end(commit bool, w *work) {
 	tx.state = ended
+	tx.accounts.holdings.add(-tx.cost)
 	tx.dropSends()
 	tx.disown(true)
 	returned := map[*queue][]entry{}

@@ -43,7 +43,10 @@ type block struct {
 	removed big.Int // a bit per record
 	size    int
 	data    []byte
-	sealed  bool
+	// large stands in for data in the block of a large message, which is encoded only to be written:
+	// it may be spilling from many backlogs at once.
+	large  *message.Message
+	sealed bool
 
 	extent   extent
 	checksum uint32
@@ -88,6 +91,12 @@ func (l *Log) Append(p Position, m *message.Message) (ready bool) {
 			b.sealed = true
 		}
 	}
+	if size := m.Size(); size > slotSize {
+		b = &block{last: p, records: 1, live: 1, size: size, large: m, sealed: true}
+		l.blocks, l.unwritten = append(l.blocks, b), append(l.unwritten, b)
+		l.space.memory.Add(int64(size))
+		return true
+	}
 	if b == nil || b.sealed {
 		b = &block{}
 		if ready {
@@ -95,10 +104,7 @@ func (l *Log) Append(p Position, m *message.Message) (ready bool) {
 		}
 		l.blocks, l.unwritten = append(l.blocks, b), append(l.unwritten, b)
 	}
-	b.data = binary.BigEndian.AppendUint64(b.data, uint64(p.Seq))
-	b.data = binary.BigEndian.AppendUint64(b.data, p.Offset)
-	b.data = openwire.AppendMessage(binary.BigEndian.AppendUint64(b.data, 0), m)
-	binary.BigEndian.PutUint64(b.data[b.size+16:], uint64(len(b.data)-b.size-recordHeader))
+	b.data = appendRecord(b.data, p, m)
 	l.space.memory.Add(int64(len(b.data) - b.size))
 	b.last, b.size = p, len(b.data)
 	b.records++
@@ -107,24 +113,31 @@ func (l *Log) Append(p Position, m *message.Message) (ready bool) {
 	return ready || b.sealed
 }
 
+func appendRecord(data []byte, p Position, m *message.Message) []byte {
+	start := len(data)
+	data = binary.BigEndian.AppendUint64(data, uint64(p.Seq))
+	data = binary.BigEndian.AppendUint64(data, p.Offset)
+	data = openwire.AppendMessage(binary.BigEndian.AppendUint64(data, 0), m)
+	binary.BigEndian.PutUint64(data[start+16:], uint64(len(data)-start-recordHeader))
+	return data
+}
+
 // Write moves the full blocks from memory to disk, and with all set the last one too.
 // After an error they stay in memory. It stops after writeTurn bytes and reports that there may be
 // more, as a fast producer could otherwise keep it from ever returning.
 func (l *Log) Write(all bool) (more bool, err error) {
 	for written := 0; written < writeTurn; {
-		b, data := l.nextToWrite(all)
+		b, view := l.nextToWrite(all)
 		if b == nil {
 			return false, nil
 		}
-		e, err := l.space.write(data)
-		if err != nil {
+		if err := l.space.writeBlock(&view); err != nil {
 			return false, err
 		}
-		written += len(data)
-		checksum := crc32.ChecksumIEEE(data)
+		written += view.size
 		l.mu.Lock()
-		b.extent, b.checksum = e, checksum
 		l.dropData(b)
+		b.extent, b.checksum, b.size = view.extent, view.checksum, view.size
 		if b.live == 0 {
 			l.free(b)
 		}
@@ -133,23 +146,41 @@ func (l *Log) Write(all bool) (more bool, err error) {
 	return true, nil
 }
 
-func (l *Log) nextToWrite(all bool) (*block, []byte) {
+// writeBlock puts a copy of a block on disk, and notes in it where.
+func (s *Space) writeBlock(b *block) (err error) {
+	data := b.data
+	if b.large != nil {
+		s.encodeMu.Lock()
+		defer s.encodeMu.Unlock()
+		data = appendRecord(nil, b.last, b.large)
+	}
+	b.size, b.checksum = len(data), crc32.ChecksumIEEE(data)
+	b.extent, err = s.write(data)
+	return err
+}
+
+// nextToWrite returns a block, and a copy of it to use unlocked.
+func (l *Log) nextToWrite(all bool) (*block, block) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(l.unwritten) > 0 && l.unwritten[0].data == nil {
+	for len(l.unwritten) > 0 && !l.unwritten[0].inMemory() {
 		l.unwritten = l.unwritten[1:]
 	}
 	if len(l.unwritten) == 0 || !all && !l.unwritten[0].sealed {
-		return nil, nil
+		return nil, block{}
 	}
 	b := l.unwritten[0]
 	b.sealed = true
-	return b, b.data
+	return b, *b
 }
 
+func (b *block) inMemory() bool { return b.data != nil || b.large != nil }
+
 func (l *Log) dropData(b *block) {
-	l.space.memory.Add(-int64(len(b.data)))
-	b.data = nil
+	if b.inMemory() {
+		l.space.memory.Add(-int64(b.size))
+	}
+	b.data, b.large = nil, nil
 }
 
 func (l *Log) free(b *block) {
@@ -164,6 +195,10 @@ func (l *Log) Read(from Position, limit persistence.Limit) (items []Item, end bo
 		b, view := l.blockAt(from)
 		if b == nil {
 			return items, true, nil
+		}
+		if view.large != nil {
+			items, bytes, from = append(items, Item{view.last, view.large, b, 0}), bytes+view.size, view.last.Next()
+			continue
 		}
 		data, err := l.load(b, &view)
 		if err != nil {

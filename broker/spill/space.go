@@ -20,6 +20,9 @@ type Space struct {
 	memory *atomic.Int64
 	used   atomic.Int64
 
+	// encodeMu lets one large message at a time have an encoded copy.
+	encodeMu sync.Mutex
+
 	// fileMu is held to create, shorten or close the file, and to take slots; never to free them.
 	fileMu sync.Mutex
 	file   *os.File
