@@ -28,10 +28,13 @@ type Conn struct {
 	// framed tells that each Write is a message of its own, and so must be a whole frame.
 	framed bool
 
+	loginDue     time.Time
 	loginTimeout time.Duration // 0 after login
 	readTimeout  time.Duration
 	flush        func()
 	readAt       int64
+	// frame is the memory of the large frame that is being read, if any.
+	frame claim
 
 	dropped atomic.Pointer[error]
 	// abort, while Run is running, frees a reader that the broker is holding back.
@@ -43,22 +46,37 @@ type Conn struct {
 func NewConn(socket net.Conn, connector string, loginTimeout time.Duration) *Conn {
 	c := &Conn{connector: connector, socket: socket, stream: socket, loginTimeout: loginTimeout, flush: func() {}}
 	c.Input = inbuf.New(readerFunc(c.read))
-	_ = socket.SetDeadline(time.Now().Add(loginTimeout))
+	c.loginDue, c.frame.conn = time.Now().Add(loginTimeout), c
+	_ = socket.SetDeadline(c.loginDue)
 	return c
+}
+
+// drawOn makes the connection's large frames share a budget, until release is called.
+func (c *Conn) drawOn(budget *frameBudget) (release func()) {
+	c.Input.Claim = func(size int) error {
+		// Earlier frames are not kept waiting, and one that flow control holds back keeps its claim.
+		c.flush()
+		return budget.resize(&c.frame, int64(size))
+	}
+	return func() { budget.ask(&c.frame, 0) }
 }
 
 type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-func (c *Conn) read(p []byte) (int, error) {
+func (c *Conn) read(p []byte) (n int, err error) {
 	// The deadline is set after the flush: time for which the broker holds the reader back is not
 	// the peer's silence.
 	c.flush()
 	if c.readTimeout > 0 {
 		_ = c.socket.SetReadDeadline(time.Now().Add(c.readTimeout))
 	}
-	n, err := c.stream.Read(p)
+	if c.frame.size == 0 {
+		n, err = c.stream.Read(p)
+	} else {
+		n, err = c.frame.read(p)
+	}
 	c.readAt = 0
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		if c.loginTimeout > 0 {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"sync"
 	"syscall"
@@ -27,8 +28,8 @@ const (
 	bindPatience  = 2 * time.Second
 	bindInterval  = time.Millisecond
 	acceptBackoff = 50 * time.Millisecond
-	// warningInterval keeps a flood of refused connections from flooding the log.
-	warningInterval = 10 * time.Second
+	// refusalTime is how long a client that is turned away has to show its protocol.
+	refusalTime = 2 * time.Second
 )
 
 // Options describes one listener.
@@ -46,8 +47,10 @@ type Options struct {
 	AllowedOrigins []string
 	// LoginRequired tells that the broker lets nobody in anonymously, so a page of any site may try its password.
 	LoginRequired bool
-	// MaxConnections limits the open connections; 0 is no limit.
+	// MaxConnections limits the open connections; 0 leaves that to Capacity.
 	MaxConnections int
+	// Capacity is shared with the other listeners of the process. If nil, there is no such limit.
+	Capacity *Capacity
 	// LoginTimeout replaces DefaultLoginTimeout unless it is 0.
 	LoginTimeout time.Duration
 }
@@ -61,19 +64,21 @@ type Handler interface {
 	Serve(*Conn) error
 }
 
+// Refuser is a Handler whose clients can be told why a connection is turned away.
+type Refuser interface{ Refuse(*Conn, error) }
+
 // Listener serves one port.
 type Listener struct {
 	options  Options
 	handlers []Handler
-	log      hclog.Logger
 	socket   net.Listener
 	running  sync.WaitGroup
-	// warned is when the accepting goroutine last logged a refusal.
-	warned time.Time
+
+	refusals, closings throttle
 
 	mutex  sync.Mutex
 	closed bool
-	open   map[*Conn]struct{}
+	open   connections
 }
 
 // Listen opens the port and serves it in the background. With several handlers, each connection
@@ -84,9 +89,14 @@ func Listen(options Options, log hclog.Logger, handlers ...Handler) (*Listener, 
 		return nil, fmt.Errorf("connector %s: %w", options.Name, err)
 	}
 	options.LoginTimeout = cmp.Or(options.LoginTimeout, DefaultLoginTimeout)
+	if options.Capacity == nil {
+		options.Capacity = NewCapacity(0, math.MaxInt64)
+	}
+	log = log.With("connector", options.Name)
 	l := &Listener{
-		options: options, handlers: handlers, log: log.With("connector", options.Name),
-		socket: socket, open: map[*Conn]struct{}{},
+		options: options, handlers: handlers, socket: socket,
+		refusals: throttle{log: log, text: "refusing new connections", most: 1},
+		closings: throttle{log: log, text: "closing a connection", most: 100},
 	}
 	l.running.Go(l.accept)
 	return l, nil
@@ -110,7 +120,7 @@ func (l *Listener) Close() error {
 	defer l.mutex.Unlock()
 	l.closed = true
 	err := l.socket.Close()
-	for conn := range l.open {
+	for conn := range l.open.set {
 		conn.Drop(net.ErrClosed)
 	}
 	return err
@@ -130,9 +140,8 @@ func (l *Listener) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil && time.Since(l.warned) > warningInterval {
-			l.warned = time.Now()
-			l.log.Warn("refusing new connections", "cause", err)
+		if err != nil {
+			l.refusals.warn("cause", err)
 		}
 	}
 }
@@ -145,28 +154,61 @@ func (l *Listener) admit(socket net.Conn) error {
 		socket.Close()
 		return net.ErrClosed
 	}
-	if limit := l.options.MaxConnections; limit > 0 && len(l.open) >= limit {
-		socket.Close()
-		return fmt.Errorf("maximumConnections (%d) is reached", limit)
-	}
 	conn := NewConn(socket, l.options.Name, l.options.LoginTimeout)
-	l.open[conn] = struct{}{}
+	if err := l.enter(conn); err != nil {
+		l.turnAway(conn, err)
+		return err
+	}
 	l.running.Go(func() { l.serve(conn) })
 	return nil
 }
 
-func (l *Listener) serve(conn *Conn) {
-	err := l.handshake(conn)
-	if err == nil {
-		err = l.dispatch(conn)
+// enter gives a connection its place. The caller holds the mutex.
+func (l *Listener) enter(conn *Conn) error {
+	if limit := l.options.MaxConnections; !l.open.add(conn, limit) {
+		return fmt.Errorf("maximumConnections (%d) is reached", limit)
 	}
+	err := l.options.Capacity.enter(conn)
+	if err != nil {
+		delete(l.open.set, conn)
+	}
+	return err
+}
+
+// turnAway closes a connection, after telling the client why unless many are being told already.
+func (l *Listener) turnAway(conn *Conn, cause error) {
+	select {
+	case l.options.Capacity.refusals <- struct{}{}:
+	default:
+		conn.socket.Close()
+		return
+	}
+	l.running.Go(func() {
+		defer func() { <-l.options.Capacity.refusals }()
+		defer time.AfterFunc(refusalTime, func() { conn.Drop(cause) }).Stop()
+		handler, _ := l.handlerFor(conn)
+		if refuser, ok := handler.(Refuser); ok {
+			refuser.Refuse(conn, cause)
+		}
+		conn.Close()
+	})
+}
+
+func (l *Listener) serve(conn *Conn) {
+	release := conn.drawOn(&l.options.Capacity.frames)
+	handler, err := l.handlerFor(conn)
+	if err == nil {
+		err = handler.Serve(conn)
+	}
+	release()
 	if err = conn.Cause(err); !isHangUp(err) {
-		l.log.Warn("closing a connection", "remote", conn.socket.RemoteAddr().String(), "cause", err)
+		l.closings.warn("remote", conn.socket.RemoteAddr().String(), "cause", err)
 	}
 	conn.Close()
+	l.options.Capacity.leave(conn)
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	delete(l.open, conn)
+	delete(l.open.set, conn)
 }
 
 func (l *Listener) handshake(conn *Conn) error {
@@ -181,20 +223,24 @@ func (l *Listener) handshake(conn *Conn) error {
 	return nil
 }
 
-func (l *Listener) dispatch(conn *Conn) error {
+// handlerFor gets through TLS and WebSocket to the client's protocol.
+func (l *Listener) handlerFor(conn *Conn) (Handler, error) {
+	if err := l.handshake(conn); err != nil {
+		return nil, err
+	}
 	if len(l.handlers) == 1 {
-		return l.handlers[0].Serve(conn)
+		return l.handlers[0], nil
 	}
 	first, err := conn.Input.Peek(1)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, handler := range l.handlers {
 		if handler.Recognises(first[0]) {
-			return handler.Serve(conn)
+			return handler, nil
 		}
 	}
-	return fmt.Errorf("no protocol of this connector starts with the byte %#02x", first[0])
+	return nil, fmt.Errorf("no protocol of this connector starts with the byte %#02x", first[0])
 }
 
 // isHangUp reports whether err is an ordinary end of a connection, which is not worth a log line.

@@ -19,8 +19,9 @@ import (
 // services is what a node runs for the length of each term, beside the broker.
 type services struct {
 	// config is the one that the node was started with.
-	config *config.Config
-	log    hclog.Logger
+	config   *config.Config
+	log      hclog.Logger
+	capacity *connector.Capacity
 	// secure holds the present TLS settings of each of its listeners.
 	secure []atomic.Pointer[tls.Config]
 	// network is nil in a slave.
@@ -28,7 +29,7 @@ type services struct {
 }
 
 func newServices(loaded *config.Config, log hclog.Logger) *services {
-	s := &services{config: loaded, log: log, secure: make([]atomic.Pointer[tls.Config], len(loaded.Listeners))}
+	s := &services{config: loaded, log: log, capacity: loaded.Capacity(), secure: make([]atomic.Pointer[tls.Config], len(loaded.Listeners))}
 	for i, listener := range loaded.Listeners {
 		s.secure[i].Store(listener.TLS)
 	}
@@ -85,6 +86,7 @@ func (s *services) bridges() (list []api.Bridge) {
 
 func (s *services) listen(b *broker.Broker, bridges *network.Network, i int) (*connector.Listener, error) {
 	l := s.config.Listeners[i]
+	l.Capacity = s.capacity
 	var handlers []connector.Handler
 	if l.OpenWire != nil {
 		options := *l.OpenWire

@@ -21,6 +21,11 @@ var busyBuffers = sync.Pool{New: func() any { return new([busySize]byte) }}
 
 // Reader is a window on a stream. It is not safe for concurrent use.
 type Reader struct {
+	// Claim, if set, is told how much memory a large frame will hold, before that is taken. It gets 0
+	// at the first read after such a frame. It may block, and its error ends the stream.
+	Claim   func(size int) error
+	claimed int
+
 	source     io.Reader
 	buffer     []byte
 	start, end int
@@ -46,15 +51,31 @@ func (r *Reader) Discard(n int) { r.start += n }
 // Fill adds to Bytes with one read of the source. The buffer grows without bound, so the caller
 // checks its limits first.
 func (r *Reader) Fill() error {
-	r.makeRoom()
-	n, err := io.ReadAtLeast(r.source, r.buffer[r.end:], 1)
+	if err := r.makeRoom(); err != nil {
+		return err
+	}
+	// Little of the next frame is read, so that a large buffer is given up with its own.
+	room := r.buffer[r.end:min(len(r.buffer), r.end+busySize)]
+	n, err := io.ReadAtLeast(r.source, room, 1)
 	r.end += n
-	r.busy = r.end == len(r.buffer)
+	r.busy = n == len(room)
 	return err
 }
 
+// claim accounts for memory of the given size, unless that is no more than any connection may have.
+func (r *Reader) claim(size int) error {
+	if size <= busySize {
+		size = 0
+	}
+	if r.Claim == nil || size == r.claimed {
+		return nil
+	}
+	r.claimed = size
+	return r.Claim(size)
+}
+
 // makeRoom leaves free space at the end of a buffer whose size suits the traffic.
-func (r *Reader) makeRoom() {
+func (r *Reader) makeRoom() error {
 	held := r.end - r.start
 	switch {
 	case held < idleSize/2 && !r.busy:
@@ -64,8 +85,12 @@ func (r *Reader) makeRoom() {
 	case held < busySize:
 		r.moveTo(busyBuffers.Get().(*[busySize]byte)[:])
 	case r.end == len(r.buffer):
+		if err := r.claim(2 * held); err != nil {
+			return err
+		}
 		r.moveTo(make([]byte, 2*held))
 	}
+	return r.claim(len(r.buffer))
 }
 
 func (r *Reader) moveTo(buffer []byte) {
@@ -94,7 +119,10 @@ func (r *Reader) Peek(n int) ([]byte, error) {
 // frames; for small ones Peek needs fewer reads.
 func (r *Reader) Take(n int) ([]byte, error) {
 	held := min(n, r.end-r.start)
-	data := make([]byte, min(n, held+trustedSize))
+	data, err := r.allocate(min(n, held+trustedSize))
+	if err != nil {
+		return nil, err
+	}
 	r.start += copy(data, r.Bytes())
 	if held < n {
 		// A small read next leaves most of a following large frame to be read in place too.
@@ -102,7 +130,10 @@ func (r *Reader) Take(n int) ([]byte, error) {
 	}
 	for held < n {
 		if held == len(data) {
-			grown := make([]byte, min(n, 4*held))
+			grown, err := r.allocate(min(n, 4*held))
+			if err != nil {
+				return nil, err
+			}
 			copy(grown, data)
 			data = grown
 		}
@@ -112,4 +143,13 @@ func (r *Reader) Take(n int) ([]byte, error) {
 		held = len(data)
 	}
 	return data, nil
+}
+
+func (r *Reader) allocate(size int) ([]byte, error) {
+	if size > busySize {
+		if err := r.claim(size + len(r.buffer)); err != nil {
+			return nil, err
+		}
+	}
+	return make([]byte, size), nil
 }

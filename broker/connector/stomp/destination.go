@@ -48,7 +48,8 @@ func (s *session) parseDestination(text string, strict bool) (message.Destinatio
 			names = append(names, part.String())
 		}
 	}
-	return message.Destination{Kind: kind, Name: strings.Join(names, ",")}, nil
+	// The broker keeps the name, which must not hold on to the rest of the header.
+	return message.Destination{Kind: kind, Name: strings.Clone(strings.Join(names, ","))}, nil
 }
 
 func (s *session) parsePart(text string, strict bool) (message.Destination, error) {
@@ -73,6 +74,10 @@ func (s *session) ownTemporary(name string, kind message.DestinationKind) (messa
 	if d, ok := t.byName[name]; ok {
 		return d, nil
 	}
+	if len(name) > maxOwnName {
+		return message.Destination{}, errOwnName
+	}
+	name = strings.Clone(name) // and not the whole header
 	d := message.Destination{Kind: kind, Name: s.id + ":" + strconv.FormatInt(s.nextNumber(), 10)}
 	if err := s.broker.AddDestination(d); err != nil {
 		return d, err
@@ -130,7 +135,7 @@ func (s *session) cachedDestination(cache *destinationCache, text []byte, strict
 	}
 	name := string(text)
 	d, err := s.parseDestination(name, strict)
-	if err != nil {
+	if err != nil || len(name) > maxOwnName {
 		return d, err
 	}
 	if *cache == nil || len(*cache) == maxCachedDestinations {

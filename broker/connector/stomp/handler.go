@@ -61,6 +61,11 @@ func (h *Handler) Serve(conn *connector.Conn) error {
 	return conn.Run(s.broker, out, pulse, s.readFrames)
 }
 
+// Refuse tells a client why it is turned away.
+func (*Handler) Refuse(conn *connector.Conn, cause error) {
+	_, _ = conn.Write(appendError(nil, stomp.V10, nil, cause))
+}
+
 // sendError writes an ERROR while no writer is running. The frame may be nil.
 func (s *session) sendError(frame *stomp.Frame, cause error) error {
 	var receiptID []byte

@@ -14,6 +14,12 @@ import (
 // sessionNumber is the JMS session that ActiveMQ gives every STOMP producer and consumer.
 const sessionNumber = -1
 
+// maxOwnName bounds the names that only the session keeps, so that the broker's estimate of what a
+// transaction or a temporary destination takes covers them.
+const maxOwnName = 512
+
+var errOwnName = fmt.Errorf("the name of a transaction or a temporary destination may have %d bytes at most", maxOwnName)
+
 // session is the state of one connection. It belongs to the goroutine that reads.
 type session struct {
 	options *Options
@@ -45,7 +51,7 @@ func (s *session) readFrames() error {
 			err = s.handle(frame)
 		}
 		if err != nil {
-			if errors.As(err, new(stomp.FrameError)) {
+			if errors.As(err, new(stomp.FrameError)) || errors.Is(err, connector.ErrStalled) {
 				s.broker.Disconnect(err) // the ERROR follows the answers to all earlier frames
 			}
 			return err
@@ -107,6 +113,9 @@ func (s *session) begin(frame *stomp.Frame, token any) error {
 	name := frame.Get("transaction")
 	if name == nil {
 		return missingHeader(frame, "transaction")
+	}
+	if len(name) > maxOwnName {
+		return errOwnName
 	}
 	if s.transactions[string(name)] != nil {
 		return fmt.Errorf("the transaction was already started: %.100s", name)

@@ -74,7 +74,7 @@ func (s *session) subscribe(frame *stomp.Frame, token any) error {
 	} else if isWord(mode, "client-individual") {
 		sub.mode = ackIndividual
 	}
-	options := broker.SubscribeOptions{AutoAck: sub.mode == ackAuto, Attachment: sub}
+	options := broker.SubscribeOptions{AutoAck: sub.mode == ackAuto, Attachment: sub, AttachmentSize: len(sub.id) + len(sub.transformation)}
 	if sub.consumer, err = s.broker.Subscribe(info, options, token); err != nil {
 		return err
 	}

@@ -3,12 +3,14 @@ package config
 import (
 	"cmp"
 	"io/fs"
+	"math"
 	"path/filepath"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"baton/broker/connector"
 	"baton/cmd/baton/config/report"
 	"baton/cmd/baton/config/table"
 )
@@ -26,6 +28,8 @@ func (r *reader) systemUsage(t *table.Table) {
 	t.Child("tempUsage", r.diskUsage("tempUsage", "Disk for non-persistent messages that do not fit in memory.", &limits.Temp, func() string {
 		return r.config.Broker.TempDirectory
 	})).Implicit()
+	t.Child("destinationUsage", shareOfMemory("destinationUsage", "destinations, durable subscriptions and retained messages", &limits.Destinations)).Implicit()
+	t.Child("clientUsage", shareOfMemory("clientUsage", "consumers, producers, transactions and temporary destinations", &limits.Clients)).Implicit()
 	t.Ignore("jobSchedulerUsage", "scheduled jobs count against storeUsage")
 	t.Ignore("name checkLimitsLogLevel", "it concerns only ActiveMQ's log")
 }
@@ -52,6 +56,32 @@ func (r *reader) memoryUsage(t *table.Table) {
 			}
 		}
 	})
+}
+
+func shareOfMemory(name, purpose string, limit *int64) table.Element {
+	return table.Define(name, "Memory for "+purpose+". Baton only.", func(t *table.Table) {
+		t.Size("limit", limit, "In bytes; an eighth of the container's or machine's memory unless set.").NoDefault()
+		t.Then(func() {
+			if !t.Given("limit") || *limit == 0 {
+				*limit = machineMemory() / 8
+			}
+		})
+	})
+}
+
+// connectionMemory is twice what an idle connection takes, so that they leave half of the memory.
+const connectionMemory = 64 << 10
+
+// Capacity returns the limits that the listeners share. The connections leave open files for the
+// store, the locker, bridges and the HTTP interface.
+func (c *Config) Capacity() *connector.Capacity {
+	connections := machineMemory() / connectionMemory
+	var files unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil {
+		all := int64(min(files.Cur, math.MaxInt32))
+		connections = min(connections, all-min(all/2, 1024))
+	}
+	return connector.NewCapacity(int(connections), c.Broker.Limits.Memory)
 }
 
 // machineMemory is the limit of the container, or else the memory of the machine.

@@ -80,7 +80,7 @@ func (r *reader) transportConnector(t *table.Table) {
 const noLinkStealing = "a client id that is in use is refused until its connection has ended"
 
 func (s *listenerSettings) describeOptions(t *table.Table) {
-	t.Int("maximumConnections", &s.MaxConnections, 0, "How many may be open; 0 is any number.")
+	t.Int("maximumConnections", &s.MaxConnections, 0, "How many may be open; 0 is as many as the [process allows](guarantees.md#limits).")
 	t.Millis("connectAttemptTimeout protocolDetectionTimeOut", &s.LoginTimeout, "The time from connecting to logging in.")
 	t.Bool("needClientAuth", &s.tls.needClient, "Refuses a client that has no trusted certificate.").Vital()
 	t.Bool("wantClientAuth", &s.tls.wantClient, "Asks for a certificate, and lets in a client that has none.").Vital()

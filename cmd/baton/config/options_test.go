@@ -20,6 +20,7 @@ func TestMemoryIsAShareOfTheMachine(t *testing.T) {
 		<storeUsage><storeUsage percentLimit="10" total="10000 kb"/></storeUsage><tempUsage limit="2 m"/></systemUsage></systemUsage>`), nil)
 	equal(t, config.Broker.Limits, broker.Limits{
 		Memory: machineMemory() / 4 * 70 / 100, Store: 1000 << 10, Temp: 2 << 20, FailIfNoSpace: true, FailAfter: 3 * time.Second,
+		Destinations: machineMemory() / 8, Clients: machineMemory() / 8,
 	})
 }
 
