@@ -11,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills networks soak mutants migrations powercuts bench-takeover clean
+.PHONY: build run install package test lint deps bench drills networks soak fuzz mutants migrations powercuts bench-takeover clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -49,6 +49,9 @@ soak: build deps ## Run mixed traffic and random faults over the three durable s
 
 networks: build ## Kill each master and cut each link of three bridged groups, 20 times
 	$(TEST) ./test/network -run Drill -v -timeout 30m -rounds 20 $(ARGS)
+
+fuzz: ## Run every fuzz target for FUZZTIME (30s)
+	scripts/fuzz $(or $(FUZZTIME),30s)
 
 migrations: build deps ## Alternate with each ActiveMQ on each store ten times, and crash every kind of takeover
 	$(TEST) ./test/migration -v -timeout 120m -turns 10 -seeds 40 $(ARGS)
