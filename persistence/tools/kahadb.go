@@ -98,7 +98,7 @@ func (r *reader) readMessage(name message.Destination, entry *replay.Entry) (add
 		return add, err
 	}
 	if err != nil {
-		r.problem(err, "message %q of %q", cmp.Or(string(entry.ID), entry.Position.String()), name)
+		r.problem(err, "message %q of %q", cmp.Or(string(entry.ID), entry.String()), name)
 	}
 	return add, nil
 }
