@@ -160,11 +160,27 @@ func TestAClientThatNeverReadsIsDroppedOnceMemoryIsFull(t *testing.T) {
 			t.Fatal("it was dropped while there was memory")
 		}
 		p.sendTexts(news, strings.Repeat(kilobyte, 100))
-		if err := <-dropped; !errors.Is(err, errNotReading) {
+		if err := <-dropped; !errors.Is(err, errMessagesUnread) {
 			t.Fatal(err)
 		}
 		deaf.Close()
 		p.sendTexts(orders, "through")
+	})
+}
+
+func TestAClientThatNeverReadsItsAnswersIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var cause error
+		deaf, err := start(t).Connect(Client{Info: &openwire.ConnectionInfo{ConnectionID: "deaf"}, Drop: func(err error) { cause = err }})
+		must(t, err)
+		for n := range maxOutputs {
+			deaf.Post(n)
+		}
+		deaf.Flush()
+		if synctest.Wait(); !errors.Is(cause, errAnswersUnread) {
+			t.Errorf("its reader was freed by: %v", cause)
+		}
+		deaf.Close()
 	})
 }
 

@@ -121,10 +121,13 @@ func (q *queue) expire(now int64) {
 	}
 }
 
-// readPatience is how long a client may leave its messages unread while memory is full.
+// readPatience is how long a client may leave its output unread at a limit.
 const readPatience = 30 * time.Second
 
-var errNotReading = refuse(ErrLimit, "it has left its messages unread for %v, and the memoryUsage limit is reached", readPatience)
+var (
+	errMessagesUnread = refuse(ErrLimit, "it has left its messages unread for %v, and the memoryUsage limit is reached", readPatience)
+	errAnswersUnread  = refuse(ErrLimit, "it has left %d frames unread for %v", maxOutputs, readPatience)
+)
 
 // unread tells since when a connection's count of writes has stood still, although there was output.
 type unread struct {
@@ -132,17 +135,22 @@ type unread struct {
 	since  time.Time
 }
 
-// checkReading drops a client that does not read, if that holds everyone's sends back. Each connection
-// may always have one message, so enough of them with large ones can fill the memory.
+// checkReading drops a client that does not read, if that can hold others back. Each connection may
+// always have one message, so enough of them with large ones fill the memory. And one whose reader
+// waits for its writer keeps the memory of the frame that it was reading.
 func (c *Connection) checkReading(now time.Time) {
 	c.mu.Lock()
-	if c.outputBytes == 0 || c.writes != c.unread.writes || c.unread.since.IsZero() {
+	clogged := len(c.outputs) >= maxOutputs
+	if c.outputBytes == 0 && !clogged || c.writes != c.unread.writes || c.unread.since.IsZero() {
 		c.unread = unread{c.writes, now}
 	}
 	stuck := now.Sub(c.unread.since) >= readPatience
 	c.mu.Unlock()
-	if b := c.broker; stuck && b.options.Persistent && b.memoryUsed() >= b.options.Limits.Memory {
-		c.drop(errNotReading)
+	switch b := c.broker; {
+	case stuck && clogged:
+		c.drop(errAnswersUnread)
+	case stuck && b.options.Persistent && b.memoryUsed() >= b.options.Limits.Memory:
+		c.drop(errMessagesUnread)
 	}
 }
 
