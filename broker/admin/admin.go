@@ -57,8 +57,9 @@ type Options struct {
 	// URL, if set, is where others reach that address, as through a proxy or a mapped port.
 	URL    string
 	Access Access
-	Log    hclog.Logger
-	Node   Node
+	// Log must have IndependentLevels, since changes are logged at any level.
+	Log  hclog.Logger
+	Node Node
 	// Version is Baton's, and Store says where the messages are.
 	Version, Store string
 	// Bridges, if set, describes the present term's bridges.
@@ -74,6 +75,8 @@ const (
 type Server struct {
 	options Options
 	url     string
+	// audit records changes, whatever the level of the log.
+	audit hclog.Logger
 	// exposed is set if other hosts can connect, and secure if they use TLS.
 	exposed, secure bool
 	access          atomic.Pointer[Access]
@@ -97,6 +100,8 @@ func Listen(options Options) (*Server, error) {
 	}
 	bound := listener.Addr().(*net.TCPAddr)
 	s := &Server{options: options, exposed: !bound.IP.IsLoopback(), secure: secure, done: make(chan struct{})}
+	s.audit = options.Log.Named("audit")
+	s.audit.SetLevel(hclog.Info)
 	named, _, _ := net.SplitHostPort(address) // A certificate is for the name, not for its address.
 	host, scheme := cmp.Or(named, bound.IP.String()), "http://"
 	if bound.IP.IsUnspecified() {

@@ -102,23 +102,26 @@ func change[R, A any](s *Server, apply func(*broker.Broker, *http.Request, R) (A
 			b, err = s.master()
 		}
 		if err == nil {
+			if _, lengthy := any(request).(api.Selection); lengthy {
+				// A crash half way through must not leave it unrecorded.
+				s.audit.Info("an operator has begun a change", auditFields(r, request)...)
+			}
 			answer, err = apply(b, r, request)
 		}
-		s.audit(r, request, answer, err)
+		if err != nil {
+			s.audit.Warn("an operator's change has failed", append(auditFields(r, request), "error", quoted(err.Error()))...)
+		} else {
+			s.audit.Info("an operator has made a change", append(auditFields(r, request), "result", logged(answer))...)
+		}
 		reply(w, answer, err)
 	}
 }
 
-func (s *Server) audit(r *http.Request, request, answer any, err error) {
+func auditFields(r *http.Request, request any) []any {
 	if sent, ok := request.(api.Send); ok {
 		request = api.Target{Destination: sent.Destination} // What a message says is not for the log.
 	}
-	fields := []any{"user", quoted(operatorOf(r).name), "from", r.RemoteAddr, "action", r.URL.Path, "request", logged(request)}
-	if err != nil {
-		s.options.Log.Warn("an operator's change has failed", append(fields, "error", quoted(err.Error()))...)
-		return
-	}
-	s.options.Log.Info("an operator has made a change", append(fields, "result", logged(answer))...)
+	return []any{"user", quoted(operatorOf(r).name), "from", r.RemoteAddr, "action", r.URL.Path, "request", logged(request)}
 }
 
 // quoted keeps a user's text on one line of the log.

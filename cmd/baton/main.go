@@ -85,7 +85,8 @@ func (line *commandLine) report(err error) int {
 
 func (line *commandLine) logger() hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{
-		Level:      hclog.LevelFromString(line.LogLevel),
-		JSONFormat: line.LogFormat == "json",
+		Level:             hclog.LevelFromString(line.LogLevel),
+		JSONFormat:        line.LogFormat == "json",
+		IndependentLevels: true,
 	})
 }

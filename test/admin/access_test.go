@@ -60,6 +60,17 @@ func TestTheBrokersLoginsGuardAllButTheHealthChecks(t *testing.T) {
 	}
 }
 
+func TestChangesAreLoggedAtAnyLevel(t *testing.T) {
+	t.Parallel()
+	n := nodeOf(t, testenv.Baton(t, configWith(t, ""), nil, "--log-level", "error").WaitMaster())
+	testenv.Eventually(t, "a change", func() bool { return n.try("destinations/create", api.Target{Destination: "q"}) == nil })
+	n.post("messages/delete", api.Selection{Destination: "q", All: true})
+	n.WaitLog(`(?s)begun a change.*made a change: .*action=/api/messages/delete`)
+	if strings.Contains(n.Log(), "this node is the master") {
+		t.Error("the rest of the log has lost its level")
+	}
+}
+
 func TestRequestsFromOtherSitesAreRefused(t *testing.T) {
 	t.Parallel()
 	n := start(t, "")
