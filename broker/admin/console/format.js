@@ -16,7 +16,7 @@ export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 /** @param {number} n */
 export function bytes(n) {
   const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
-  return `${Number((n / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  return `${Number((n / 1024 ** power).toFixed(n / 1024 ** power < 100 ? 1 : 0))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 /** @param {number} millis */

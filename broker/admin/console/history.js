@@ -13,7 +13,7 @@ export function record(name, { size, enqueued, dequeued }) {
   const time = performance.now();
   const last = series.get(name);
   const seconds = last ? (time - last.time) / 1000 : 0;
-  if (last && seconds < 0.5) return; // A rate over so short a time is noise.
+  if (last && seconds < 0.9) return; // A rate over so short a time is noise.
   const samples = last?.samples.filter((sample) => sample.time > time - reach) ?? [];
   // Counts start anew with each term.
   if (last && enqueued >= last.enqueued && dequeued >= last.dequeued) {

@@ -75,7 +75,7 @@ function shortcut(event) {
   const section = sections[Number(event.key) - 1];
   const search = document.querySelector("input[type=search]");
   if (section) location.hash = section.route;
-  else if (event.key === "/" && search instanceof HTMLElement) search.focus();
+  else if (event.key === "/" && search instanceof HTMLInputElement) search.focus();
   else return;
   event.preventDefault();
 }
