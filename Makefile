@@ -11,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills networks soak fuzz mutants migrations powercuts bench-takeover clean
+.PHONY: build run install package test lint deps bench drills networks soak fuzz mutants migrations powercuts bench-takeover screenshot clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -62,6 +62,11 @@ powercuts: deps ## Cut the power of a simulated disk 100,000 times, and more in 
 
 bench-takeover: deps ## Time a takeover of 500,000 messages beside ActiveMQ's rebuild of the same store
 	go test ./test/migration -run '^$$' -bench Takeover -benchtime 3x -timeout 30m
+
+screenshot: build deps ## Picture each page of the console in .cache/screenshots, and renew docs/console.png
+	mkdir -p .cache/screenshots
+	$(TEST) ./test/admin -run BusyPair -screenshots $(CURDIR)/.cache/screenshots
+	cp .cache/screenshots/Overview-light.png docs/console.png
 
 lint: deps ## Run the linters of every language
 	scripts/lint

@@ -32,6 +32,10 @@ func configWith(t *testing.T, children string) string {
 	return testenv.Config(t, "single.xml", "<persistenceAdapter>", children+"<persistenceAdapter>")
 }
 
+func bridgeTo(far *node) string {
+	return `<networkConnectors><networkConnector name="hub" uri="static:(tcp://` + far.OpenWire + `)"/></networkConnectors>`
+}
+
 func start(t *testing.T, children string) *node {
 	return nodeOf(t, testenv.Baton(t, configWith(t, children), nil)).serving()
 }
