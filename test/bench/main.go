@@ -74,6 +74,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 	b.throughput(ctx, chosen)
 	if err = b.caps(chosen); !b.Width {
 		b.size(ctx)
+		b.console(ctx)
 	}
 	return errors.Join(append(b.failures, err, b.drawChart(), ctx.Err())...)
 }
