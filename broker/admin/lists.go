@@ -27,25 +27,36 @@ func page[T any](q *query, items []T, text func(*T) string, by orders[T]) api.Pa
 		text string
 		rank int64
 	}
-	rows, filter := make([]row, 0, len(items)), strings.ToLower(strings.TrimSpace(q.text("filter")))
-	for i := range items {
-		r := row{item: &items[i], text: text(&items[i])}
-		if rank != nil {
-			r.rank = rank(r.item)
-		}
-		if filter == "" || strings.Contains(strings.ToLower(r.text), filter) {
-			rows = append(rows, r)
-		}
-	}
-	slices.SortFunc(rows, func(a, b row) int {
+	compare := func(a, b row) int {
 		if a.rank != b.rank {
 			return cmp.Compare(b.rank, a.rank)
 		}
 		return strings.Compare(a.text, b.text)
-	})
+	}
 	offset, limit := q.window()
-	result := api.Page[T]{Total: len(rows)}
-	for _, r := range rows[min(offset, len(rows)):min(offset+limit, len(rows))] {
+	filter, needed := strings.ToLower(strings.TrimSpace(q.text("filter"))), offset+limit
+	var result api.Page[T]
+	// Only the first rows are kept and sorted. Once some have been cut, rows[needed] is a bar for the rest.
+	var rows []row
+	cut := false
+	for i := range items {
+		r := row{item: &items[i], text: text(&items[i])}
+		if filter != "" && !strings.Contains(strings.ToLower(r.text), filter) {
+			continue
+		}
+		if result.Total++; rank != nil {
+			r.rank = rank(r.item)
+		}
+		if cut && compare(r, rows[needed]) >= 0 {
+			continue
+		}
+		if rows = append(rows, r); len(rows) > 2*needed+1 {
+			slices.SortFunc(rows, compare)
+			rows, cut = rows[:needed+1], true
+		}
+	}
+	slices.SortFunc(rows, compare)
+	for _, r := range rows[min(offset, len(rows)):min(needed, len(rows))] {
 		result.Items = append(result.Items, *r.item)
 	}
 	return result
