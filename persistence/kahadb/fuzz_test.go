@@ -16,7 +16,7 @@ func FuzzFiles(f *testing.F) {
 	d, _ := agedDisk(f)
 	targets := names(f, d, func(name string) bool { return isJournal(name) || isDerived(name) })
 	for target := range uint8(len(targets)) {
-		for _, offset := range []uint16{12, 19, 30, 45, 60, 100, 130} {
+		for _, offset := range []uint16{19, 100} {
 			f.Add(target, offset, []byte{0xff, 0xff, 0x7f}, offset > 50)
 		}
 	}

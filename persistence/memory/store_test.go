@@ -17,7 +17,7 @@ func TestSizeFollowsWhatIsHeld(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer term.Release()
+	defer func() { _ = term.Release() }()
 	defer store.Close()
 	adds := storetest.Adds(storetest.Queue, 1, 3)
 	storetest.Apply(t, store, adds)
