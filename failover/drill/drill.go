@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -47,6 +48,7 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	err := d.prepare(ctx)
 	if err == nil {
 		d.load = newLoad(d.Store == Async)
+		d.resolution = cmp.Or(d.Resolution, defaultResolution)
 		d.conclude(d.conduct(ctx))
 	}
 	d.close()
@@ -257,7 +259,7 @@ func (d *drill) await(ctx context.Context, what string, done func() bool) error 
 		if d.now() > deadline {
 			return fmt.Errorf("waited %s for %s", limit, what)
 		}
-		if !pause(ctx, 2*retryInterval) {
+		if !pause(ctx, 2*d.resolution) {
 			return context.Cause(ctx)
 		}
 	}

@@ -23,10 +23,10 @@ const (
 	followers = 4
 	// witnessRate is how many messages a second each node's witness sends.
 	witnessRate = 50
-	// retryInterval bounds the error in a measured outage.
-	retryInterval  = 10 * time.Millisecond
-	connectTimeout = 2 * time.Second
-	lagInterval    = 50 * time.Millisecond
+	// defaultResolution is that of Options.
+	defaultResolution = 10 * time.Millisecond
+	connectTimeout    = 2 * time.Second
+	lagInterval       = 50 * time.Millisecond
 )
 
 // load is the clients of a drill.
@@ -37,7 +37,9 @@ const (
 type load struct {
 	history *history.History
 	began   time.Time
-	clients sync.WaitGroup
+	// resolution is the pause before a client tries again, which bounds the error in a measured outage.
+	resolution time.Duration
+	clients    sync.WaitGroup
 
 	mutex   sync.Mutex
 	term    *term         // the latest
@@ -61,7 +63,7 @@ func (t *term) connection() *history.Connection {
 }
 
 func newLoad(asynchronous bool) *load {
-	return &load{history: history.New(asynchronous), began: time.Now(), newTerm: make(chan struct{}), served: map[*node]time.Duration{}}
+	return &load{history: history.New(asynchronous), began: time.Now(), resolution: defaultResolution, newTerm: make(chan struct{}), served: map[*node]time.Duration{}}
 }
 
 func (l *load) now() time.Duration { return time.Since(l.began) }
@@ -78,7 +80,7 @@ func pause(ctx context.Context, duration time.Duration) bool {
 // witness runs a producer against one node until ctx ends.
 func (l *load) witness(ctx context.Context, p *producer, watchLag bool) {
 	n := p.only
-	for ; ctx.Err() == nil; pause(ctx, retryInterval) {
+	for ; ctx.Err() == nil; pause(ctx, l.resolution) {
 		s, err := session.Open(ctx, n.broker(), connectTimeout, p.connectHeaders()...)
 		if err != nil {
 			continue
@@ -139,7 +141,7 @@ func (l *load) follow(ctx context.Context, c client) {
 		select {
 		case <-ctx.Done():
 		case <-newTerm:
-		case <-time.After(retryInterval):
+		case <-time.After(l.resolution):
 		}
 	}
 }

@@ -72,6 +72,7 @@ type Options struct {
 	Rate        int           `json:"rate" default:"5000" help:"Messages to send each second."`
 	Interval    time.Duration `json:"interval_ns" default:"500ms" help:"About how long the healthy group runs before each fault."`
 	LockTimeout time.Duration `json:"lock_timeout_ns" default:"4s" help:"Length of a lease or a ZooKeeper session."`
+	Resolution  time.Duration `json:"resolution_ns" default:"10ms" help:"How closely to measure an outage. A finer one takes more processor time."`
 	Patience    time.Duration `json:"-" default:"60s" help:"Fail if the group takes longer than this, beyond the lock timeout, to recover."`
 
 	StoreAttributes  map[string]string `json:"store_attributes,omitempty" name:"store-attribute" help:"Set an attribute of the store's element, as in activemq.xml." placeholder:"NAME=VALUE"`
@@ -102,8 +103,8 @@ func (o *Options) complete() error {
 	if o.Rounds < 1 || o.Rate < 1 || o.Interval <= 0 || o.Patience <= 0 || o.LockTimeout < 100*time.Millisecond {
 		return errors.New("--rounds, --rate, --interval and --patience must be above 0, and --lock-timeout at least 100ms")
 	}
-	if o.Soak < 0 {
-		return errors.New("--soak must not be negative")
+	if o.Soak < 0 || o.Resolution < 0 {
+		return errors.New("--soak and --resolution must not be negative")
 	}
 	applicable := o.Pairing.Faults()
 	if slices.Contains(o.Faults, "all") {

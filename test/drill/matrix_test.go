@@ -2,9 +2,13 @@
 package drill_test
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +17,7 @@ import (
 	"time"
 
 	"baton/failover/drill"
+	"baton/internal/peer"
 	"baton/internal/testenv"
 )
 
@@ -23,7 +28,7 @@ func options(t testing.TB, pairing drill.Pairing, faults ...string) drill.Option
 	o := drill.Options{
 		Program: testenv.BatonBinary(t), Progress: &strings.Builder{},
 		Pairing: pairing, Faults: faults, Rounds: *rounds, Rate: 40,
-		Interval: 200 * time.Millisecond, LockTimeout: 2 * time.Second, Patience: testenv.Patience,
+		Interval: 200 * time.Millisecond, Resolution: 100 * time.Millisecond, LockTimeout: 2 * time.Second, Patience: testenv.Patience,
 	}
 	if pairing.Store != drill.JDBC {
 		// Small files are rolled, compacted and deleted in the midst of the faults.
@@ -63,16 +68,39 @@ func TestEveryPairingSurvivesEveryFault(t *testing.T) {
 	}
 }
 
-func expectToPass(t testing.TB, options drill.Options) *drill.Report {
+func expectToPass(t testing.TB, o drill.Options) *drill.Report {
 	t.Helper()
-	report, err := drill.Run(t.Context(), options)
-	if err != nil {
-		t.Fatal(err)
+	report, timeline, err := run(o)
+	if report == nil {
+		t.Fatalf("%v:\n%s", err, timeline)
 	}
-	if !report.Passed || options.Soak == 0 && len(report.Rounds) != options.Rounds*len(options.Faults) {
-		t.Fatalf("%s%s%s", options.Progress, report, logTails(report.Evidence))
+	if err != nil || !report.Passed || o.Soak == 0 && len(report.Rounds) != o.Rounds*len(o.Faults) {
+		t.Fatalf("%s%s%s", timeline, report, logTails(report.Evidence))
 	}
 	return report
+}
+
+// run gives a drill a process of its own. In one process, the proxies of many would starve each other.
+func run(o drill.Options) (report *drill.Report, timeline string, err error) {
+	command := exec.Command(o.Program, "drill", "--json")
+	for flag, value := range map[string]any{
+		"store": o.Store, "locker": o.Locker, "fault": strings.Join(o.Faults, ","), "rounds": o.Rounds, "soak": o.Soak, "rate": o.Rate,
+		"interval": o.Interval, "lock-timeout": o.LockTimeout, "resolution": o.Resolution, "patience": o.Patience,
+	} {
+		command.Args = append(command.Args, fmt.Sprintf("--%s=%v", flag, value))
+	}
+	for name, value := range o.StoreAttributes {
+		command.Args = append(command.Args, "--store-attribute="+name+"="+value)
+	}
+	var output bytes.Buffer
+	command.Stdout = &output
+	process, err := peer.Start(command)
+	if err != nil {
+		return nil, "", err
+	}
+	err = process.Wait()
+	err = errors.Join(err, json.Unmarshal(output.Bytes(), &report))
+	return report, process.Log(), err
 }
 
 // logTails returns the end of each node's log.

@@ -36,9 +36,10 @@ func BenchmarkFailoverTable(b *testing.B) {
 	measure := func(i int, target time.Duration, rate, rounds int, faults ...string) {
 		o := options(b, rows[i].pairing, faults...)
 		o.LockTimeout, o.Rate, o.Rounds, o.StoreAttributes = rows[i].timeout, rate, rounds, nil
-		report, err := drill.Run(b.Context(), o)
+		o.Resolution = min(target/50, 50*time.Millisecond)
+		report, timeline, err := run(o)
 		if err != nil || !report.Passed {
-			b.Errorf("%s: %v\n%s%s", rows[i].lock, err, o.Progress, report)
+			b.Errorf("%s: %v\n%s%s", rows[i].lock, err, timeline, report)
 			return
 		}
 		for _, fault := range faults {
