@@ -78,7 +78,11 @@ func (p *producer) serve(s *session.Session, t *term) {
 }
 
 func (p *producer) write(s *session.Session, asked *flight, closed <-chan struct{}) {
-	ticker := time.NewTicker(min(max(time.Duration(float64(time.Second)/p.rate), time.Millisecond), time.Second))
+	least := time.Millisecond
+	if p.only != nil {
+		least = p.resolution // A witness sends in bursts if that is close enough, which saves syncs.
+	}
+	ticker := time.NewTicker(min(max(time.Duration(float64(time.Second)/p.rate), least), time.Second))
 	defer ticker.Stop()
 	var frames []byte
 	number, last := p.confirmed.Load()+1, p.now()

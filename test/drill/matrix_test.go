@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +28,7 @@ var rounds = flag.Int("rounds", 1, "how many times to inflict each fault")
 func options(t testing.TB, pairing drill.Pairing, faults ...string) drill.Options {
 	o := drill.Options{
 		Program: testenv.BatonBinary(t), Progress: &strings.Builder{},
-		Pairing: pairing, Faults: faults, Rounds: *rounds, Rate: 40,
+		Pairing: pairing, Faults: faults, Rounds: *rounds, Rate: 20,
 		Interval: 200 * time.Millisecond, Resolution: 100 * time.Millisecond, LockTimeout: 2 * time.Second, Patience: testenv.Patience,
 	}
 	if pairing.Store != drill.JDBC {
@@ -39,18 +40,21 @@ func options(t testing.TB, pairing drill.Pairing, faults ...string) drill.Option
 
 func TestEveryPairingSurvivesEveryFault(t *testing.T) {
 	t.Parallel()
-	// Drills mostly wait, so all run at once. t.Parallel would allow only one for each core.
+	// Drills mostly wait, so many run at once. t.Parallel would allow only one for each core.
+	places := make(chan struct{}, 8*runtime.NumCPU())
 	var running sync.WaitGroup
 	defer running.Wait()
 	start := func(name string, pairing drill.Pairing, faults ...string) {
+		places <- struct{}{}
 		running.Go(func() {
+			defer func() { <-places }()
 			t.Run(name, func(t *testing.T) {
 				report := expectToPass(t, options(t, pairing, faults...))
 				t.Logf("%d rounds of %v, %d messages confirmed, findings %v", *rounds, faults, report.Confirmed, report.Counts)
 			})
 		})
 	}
-	for _, pairing := range drill.Pairings {
+	for _, pairing := range slices.Backward(drill.Pairings) { // the longest first
 		name, faults := pairing.Store+"-"+pairing.Locker, pairing.Faults()
 		if *rounds == 1 {
 			// This fault needs three Java processes, so the short form has it once.

@@ -32,7 +32,7 @@ var mutants = []mutant{
 	{"replicated: only a node in sync wins", "persistence/replicated/election.go", "case r.lists(node.ID) && (", "case (", "TestSimulation"},
 	{"replicated: wait for a joiner", "persistence/replicated/roster.go", "p.listed || p.proposed || p.joining", "p.listed", "TestSimulation|TestRoster"},
 	{"replicated: serve only what the slaves hold", "persistence/replicated/replicated.go", "err = m.await(m.roster.replicated)", "", "TestNewMasterServesOnly"},
-	{"async: bound on the lag", "persistence/replicated/roster.go", "behind <= r.maxLagBytes && now-p.acked.Stamp < r.maxLagTime", "r.maxLagTime > 0", "TestSimulation"},
+	{"async: bound on the lag", "persistence/replicated/roster.go", "behind <= r.maxLagBytes && now-p.acked.Stamp < r.maxLagTime", "r.maxLagTime > 0", "TestRoster|TestSimulation"},
 	{"async: wait out the old master", "persistence/replicated/replicated.go", "lock.Sleep(ctx, previous.MaxLag)", "nil", "TestAsyncMasterIsNotEvicted"},
 }
 
