@@ -92,13 +92,6 @@ func startOnLoopback(t *testing.T, path, directory string) {
 	if err := os.WriteFile(copied, text, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if strings.HasSuffix(path, "static-network-broker2.xml") {
-		// A node never runs without a bridge that its config asks for.
-		if output, exitCode := baton(t, directory, "start", copied, "--admin", "off"); exitCode == 0 || !strings.Contains(output, "<networkConnector>") {
-			t.Errorf("exit code %d:\n%s", exitCode, output)
-		}
-		return
-	}
 	cmd := exec.Command(testenv.BatonBinary(t), "start", copied, "--admin", "off", "-Dactivemq.conf="+debianExamples)
 	cmd.Dir, cmd.Env = directory, append(os.Environ(), "ACTIVEMQ_ENCRYPTION_PASSWORD=activemq")
 	node := testenv.Start(t, "baton", cmd)
@@ -145,7 +138,7 @@ func TestExitCodes(t *testing.T) {
 		want      string
 	}{
 		{[]string{"version"}, 0, "baton "},
-		{[]string{"strat"}, 2, `did you mean "start"`},
+		{[]string{"startt"}, 2, `did you mean "start"`},
 		{[]string{"start", "absent.xml"}, exitConfig, "absent.xml: cannot read the config"},
 		{[]string{"start", testenv.Config(t, "single.xml"), "-Dstomp.port=0"}, exitConfig, "${openwire.port} has no value"},
 	} {

@@ -217,7 +217,7 @@ func TestPagesOfOtherSites(t *testing.T) {
 				HTTPHeader: http.Header{"Origin": {"https://shop.example.com"}},
 			})
 			if err == nil {
-				defer socket.CloseNow()
+				_ = socket.CloseNow()
 			}
 			if (err == nil) != c.admitted {
 				t.Errorf("got %v", err)

@@ -96,7 +96,7 @@ func (r *reader) findPeers(t *table.Table, s *bridgeSettings) error {
 	case "masterslave":
 		members = []string{"failover:(" + strings.Join(members, ",") + ")"}
 	case "multicast", "zeroconf", "rendezvous":
-		return errors.New(noMulticast)
+		return errors.New(noMulticast) //nolint:staticcheck // it starts with a name
 	default:
 		return fmt.Errorf("the discovery agent %.20q needs Java code; list the brokers in static:(...) or masterslave:(...)", scheme)
 	}

@@ -66,7 +66,7 @@ func statements(names *tableNames) table.Element {
 		t.Text("durableSubAcksTableName", names.acks, "The durable subscriptions.")
 		t.Text("lockTableName", names.lock, "The lock.")
 		t.Ignore("*DataType useLockCreateWhereClause", "tables that exist are used as they are, and new ones get PostgreSQL's types")
-		t.Refuse("*Statement *Statements *Statment *StatementWithPriority", "Baton has its own statements for PostgreSQL; remove it")
+		t.Refuse("*Statement *Statements *Statment *StatementWithPriority", "Baton has its own statements for PostgreSQL; remove it") //nolint:misspell // ActiveMQ's spelling
 	})
 }
 

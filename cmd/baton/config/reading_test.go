@@ -152,6 +152,7 @@ func TestActiveMQsDirectoriesAreFound(t *testing.T) {
 	equal(t, directory("", nil), "activemq-data/kahadb")
 }
 
+//nolint:misspell // the mistake is what is tested
 func TestEverythingIsReportedAtOnceWithItsLine(t *testing.T) {
 	_, findings := try(t, `<broker brokerName="${unset}"
 	    useJmx="true"
