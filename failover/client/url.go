@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -132,11 +134,21 @@ func parseEndpoint(text string) (endpoint, error) {
 	switch host := u.Hostname(); {
 	case !known:
 		return endpoint{}, fmt.Errorf("%q: this client speaks STOMP, so the scheme must be stomp or stomp+ssl", text)
-	case host == "" || err != nil || port == 0 || len(u.Path) > 1 || strings.ContainsAny(host, "()"):
+	case !isHost(host) || err != nil || port == 0 || len(u.Path) > 1:
 		return endpoint{}, fmt.Errorf("%q is not of the form stomp://HOST:PORT", text)
 	default:
 		return endpoint{net.JoinHostPort(strings.ToLower(host), strconv.FormatUint(port, 10)), secure}, nil
 	}
+}
+
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
+// isHost is stricter than url.Parse, which lets through hosts such as ":" and "a(b".
+func isHost(host string) bool {
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.Zone() == "" || hostName.MatchString(address.Zone())
+	}
+	return hostName.MatchString(host)
 }
 
 // javaOptions tune what this client does not have, or always does.

@@ -23,6 +23,7 @@ func TestURLsAsPeopleWriteThem(t *testing.T) {
 		"failover:(a":              "",
 		"failover:(a)x":            "",
 		"amqp://a":                 "",
+		"::":                       "",
 		"a:0":                      "",
 		"a:65536":                  "",
 		"a?timeout=-2":             "",
