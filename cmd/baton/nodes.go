@@ -71,7 +71,7 @@ func (n nodes) look(ctx context.Context) (sighting, error) {
 	}
 	for _, slave := range slaves {
 		master, known := masterIn(slave.Status)
-		if !known || master.URL == "" || strings.HasPrefix(slave.Client.URL, "https:") && !strings.HasPrefix(master.URL, "https:") {
+		if !known || master.URL == "" || strings.HasPrefix(slave.URL, "https:") && !strings.HasPrefix(master.URL, "https:") {
 			continue
 		}
 		// The URL may be on another host's loopback, and a stranger may have that port here.

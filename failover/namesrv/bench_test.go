@@ -43,6 +43,7 @@ func BenchmarkRoute(b *testing.B) {
 				times = append(times, time.Since(began))
 			}
 			slices.Sort(times)
+			b.ReportMetric(times[0].Seconds()*1e3, "fastest-ms")
 			b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
 			b.ReportMetric(times[len(times)*99/100].Seconds()*1e3, "p99-ms")
 		})
