@@ -28,11 +28,10 @@ func newDemand() demand {
 	return demand{members: map[memberKey]*member{}, routes: map[routeKey]*route{}, carriers: map[routeKey]*carrier{}}
 }
 
-// memberKey has one of consumer, subscription and destination set.
+// memberKey names a consumer, a durable subscription or a destination.
 type memberKey struct {
 	consumer               wire.ConsumerID
 	clientID, subscription string
-	// destination is a temporary or a static one.
 	destination message.Destination
 	static      bool
 }
@@ -98,6 +97,10 @@ func (b *bridge) addConsumer(info *wire.ConsumerInfo, offline bool) {
 	key, durable := memberKey{consumer: info.ConsumerID}, info.SubscriptionName != ""
 	if durable {
 		key = memberKey{clientID: info.ClientID, subscription: info.SubscriptionName}
+		if info.ClientID == "" {
+			// ActiveMQ leaves out a STOMP client's id. The member may stand for several, and is never removed.
+			key.destination = info.Destination
+		}
 	}
 	// A bridge's subscription that is reported without a path may stand for any broker, even this one.
 	pathless := strings.HasPrefix(info.SubscriptionName, broker.BridgeDurablePrefix) && len(info.BrokerPath) == 0
@@ -200,7 +203,7 @@ func (n *Network) adoptTemporaries(gone *bridge) {
 	defer n.demand.Unlock()
 	for _, b := range n.bridges() {
 		for key, m := range b.members {
-			if key.destination.IsTemporary() && !key.static && !b.ended && gone.members[key] != nil {
+			if key == (memberKey{destination: key.destination}) && !b.ended && gone.members[key] != nil {
 				if err := b.connection.AddFarTemporary(key.destination, m.routes[0].path); err != nil {
 					b.report(key.destination, err)
 				}

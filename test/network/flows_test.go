@@ -54,6 +54,9 @@ func flows(t *testing.T, from, far *testenv.Broker, name string) {
 		subscriber.Subscribe(topic, durable...).Expect(numbers(0, 20)...)
 		subscriber.ExpectNone()
 
+		if far.Admin == "" {
+			return // ActiveMQ does not say whose subscription a STOMP client's is, so no bridge can end it
+		}
 		demand := watch(t, from, topic)
 		subscriber.Do(frame.UNSUBSCRIBE, "", "id", topic)
 		subscriber.Do(frame.UNSUBSCRIBE, "", append(durable, "id", topic)...)
@@ -117,6 +120,10 @@ func TestBridgesWithActiveMQ(t *testing.T) {
 			// also for one that went offline before the bridge first came.
 			here := subscribe(t, probe.Dial(t, spoke.STOMP, "client-id", "here"), "/topic/inward", at(java), durable...)
 			here.Do(frame.UNSUBSCRIBE, "", "id", "/topic/inward")
+			for _, name := range []string{"first", "second"} { // one name, two topics
+				subscribe(t, java.dial("client-id", name), "/topic/"+name, at(hub), durable...)
+			}
+			hub.awaitConsumers("topic://first", 1)
 			spoke.Kill()
 			send(java.dial(), "/topic/inward", numbers(0, 20)...)
 			there := java.dial("client-id", "there").Subscribe("/topic/outward", durable...)

@@ -62,7 +62,7 @@ func (n *node) dial(headers ...string) *probe.Client { return probe.Dial(n.t, n.
 
 func get[T any](t *testing.T, admin, path string) []T {
 	t.Helper()
-	response, err := http.Get("http://" + admin + "/api/" + path)
+	response, err := http.Get("http://admin:admin@" + admin + "/api/" + path)
 	if err != nil {
 		t.Fatal(err)
 	}
