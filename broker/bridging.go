@@ -79,7 +79,8 @@ func (b *Broker) mayHaveLeft(name message.Destination, m *message.Message) bool 
 }
 
 // AddFarTemporary stands in for a temporary destination at the start of a path of brokers, until the
-// connection removes it or ends. It refuses one whose own connection is here.
+// connection removes it or ends. It refuses one that is known to be elsewhere: ActiveMQ can report
+// another broker's as its own.
 func (c *Connection) AddFarTemporary(name message.Destination, path []string) error {
 	if err := checkName(name); err != nil {
 		return err
@@ -90,8 +91,8 @@ func (c *Connection) AddFarTemporary(name message.Destination, path []string) er
 	c.temporaryPath = path
 	d, err := c.open(name, true)
 	c.temporaryPath = nil
-	if err == nil && d.owner != nil && d.owner.owns(name) {
-		return refuse(ErrInvalidDestination, "%s belongs to a client of this broker", name)
+	if err == nil && (d.owner != nil && d.owner.owns(name) || len(d.path) > 0 && d.path[0] != path[0]) {
+		return refuse(ErrInvalidDestination, "%s belongs to a client of another broker", name)
 	}
 	return err
 }

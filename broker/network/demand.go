@@ -1,6 +1,7 @@
 package network
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -189,11 +190,18 @@ func (b *bridge) changeTemporary(info *wire.DestinationInfo) {
 	if path == nil {
 		return
 	}
-	if err := b.connection.AddFarTemporary(d, path); err != nil {
-		b.report(d, err)
-		return
+	if b.standIn(d, path) {
+		b.setMember(key, &member{routes: []*route{b.join(b.keyFor(&wire.ConsumerInfo{}, d, len(path)), path)}})
 	}
-	b.setMember(key, &member{routes: []*route{b.join(b.keyFor(&wire.ConsumerInfo{}, d, len(path)), path)}})
+}
+
+// standIn makes a far temporary destination here, and reports whether the path leads to it.
+func (b *bridge) standIn(d message.Destination, path []string) bool {
+	err := b.connection.AddFarTemporary(d, path)
+	if err != nil && !errors.Is(err, broker.ErrInvalidDestination) {
+		b.report(d, err)
+	}
+	return err == nil
 }
 
 // adoptTemporaries brings back the temporary destinations that have gone with a bridge, and that
@@ -204,9 +212,7 @@ func (n *Network) adoptTemporaries(gone *bridge) {
 	for _, b := range n.bridges() {
 		for key, m := range b.members {
 			if key == (memberKey{destination: key.destination}) && !b.ended && gone.members[key] != nil {
-				if err := b.connection.AddFarTemporary(key.destination, m.routes[0].path); err != nil {
-					b.report(key.destination, err)
-				}
+				b.standIn(key.destination, m.routes[0].path)
 			}
 		}
 	}

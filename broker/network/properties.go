@@ -29,9 +29,12 @@ func (o *Options) fields() map[string]any {
 	}
 }
 
+// everything is the list that includes as much as none does.
+const everything = "[queue://>, topic://>]"
+
 func (o *Options) properties() string {
-	// With this, ActiveMQ reports its offline durable subscriptions too.
-	values := map[string]string{"syncDurableSubs": "true"}
+	// With these, ActiveMQ reports its offline durable subscriptions too.
+	values := map[string]string{"syncDurableSubs": "true", "dynamicallyIncludedDestinations": everything}
 	if user, password := o.remoteLogin(); o.Duplex && user != "" {
 		values["userName"], values["password"] = user, password
 	}
@@ -100,7 +103,9 @@ func parseProperties(text string) (*Options, error) {
 		case *int:
 			*v, err = strconv.Atoi(value)
 		case *[]message.Destination:
-			*v = parseDestinations(value)
+			if v != &o.Included || value != everything {
+				*v = parseDestinations(value)
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the bridge's %s cannot be %.40q", name, value)

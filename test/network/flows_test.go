@@ -99,6 +99,9 @@ func TestBridgesBetweenBatons(t *testing.T) {
 	})
 }
 
+// advisoryJars let ActiveMQ show advisories to STOMP clients.
+const advisoryJars = ":/usr/share/java/xstream.jar:/usr/share/java/jettison.jar"
+
 // One ActiveMQ is bridged with three Batons: it dials the first in duplex, the second dials it in
 // duplex, and with the third it has a one-way bridge in each direction.
 func TestBridgesWithActiveMQ(t *testing.T) {
@@ -109,7 +112,7 @@ func TestBridgesWithActiveMQ(t *testing.T) {
 			hub, pair, java := newNode(t, "single").start(), newNode(t, "pair"), newNode(t, "java")
 			pair.start(to(java.url(), ""))
 			file := config(t, java.name, []string{to(hub.url(), `name="hub" duplex="true"`), to(pair.url(), `name="pair"`)})
-			java.Broker = testenv.ActiveMQ(t, classpath(t), file, testenv.Properties{"openwire.port": java.port}).WaitMaster()
+			java.Broker = testenv.ActiveMQ(t, classpath(t)+advisoryJars, file, testenv.Properties{"openwire.port": java.port}).WaitMaster()
 			spoke := testenv.Baton(t, testenv.Config(t, "network.xml"), testenv.Properties{"remote.port": java.port}).WaitMaster()
 			for name, baton := range map[string]*testenv.Broker{"hub": hub.Broker, "spoke": spoke, "pair": pair.Broker} {
 				flows(t, baton, java.Broker, "from-"+name)
