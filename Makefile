@@ -11,7 +11,7 @@ TEST := BATON_BIN=$(BATON) go test -count=1
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build run install package test lint deps bench drills networks soak fuzz mutants migrations powercuts bench-takeover screenshot clean
+.PHONY: build run install package deps test race bench drills mutants soak networks fuzz migrations powercuts bench-takeover lint clean
 
 build: ## Build bin/baton, one static binary
 	go build -ldflags '-X main.version=$(VERSION)' -o $(BATON) ./cmd/baton
@@ -31,6 +31,9 @@ deps:
 
 test: build deps ## Install what the tests need, and run them
 	$(TEST) -p 3 -timeout 20m ./...
+
+race: build deps ## Run the tests of the Go packages under the race detector
+	CGO_ENABLED=1 $(TEST) -race -p 2 -timeout 30m ./broker/... ./cmd/... ./failover/... ./lock/... ./persistence/... $(ARGS)
 
 bench: build deps ## Measure Baton beside its peers
 	BATON_BIN=$(BATON) go run ./test/bench $(ARGS)
