@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"errors"
+
 	"baton/persistence"
 	"baton/protocol/message"
 )
@@ -53,8 +55,9 @@ func (c *Connection) trySend(request *send) bool {
 	if err == nil {
 		err = c.accept(r, m, tx)
 	}
-	if err != nil && tx != nil {
-		tx.sendFailed(err, request.token != nil)
+	// A reply to a requester that has gone is no reason to do the request again.
+	if err != nil && tx != nil && (!m.Destination.IsTemporary() || !errors.Is(err, ErrInvalidDestination)) {
+		tx.SendFailed(err, request.token != nil)
 	}
 	c.currentWork().reply(request.token, err)
 	return true

@@ -135,10 +135,10 @@ func (tx *Transaction) addSend(s txSend, volume int64) error {
 	return nil
 }
 
-// sendFailed keeps a transaction from committing without a message that its client may count on.
-// A reply to a requester that has gone is no such message.
-func (tx *Transaction) sendFailed(err error, answered bool) {
-	if errors.Is(err, ErrNoSpace) || !answered && !errors.Is(err, ErrInvalidDestination) {
+// SendFailed keeps a transaction from committing without a message that its client may count on: one
+// that found no space, or whose sender did not ask for an answer.
+func (tx *Transaction) SendFailed(err error, answered bool) {
+	if errors.Is(err, ErrNoSpace) || !answered {
 		tx.Fail(err)
 	}
 }

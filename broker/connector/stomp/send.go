@@ -43,13 +43,23 @@ func (s *session) send(frame *stomp.Frame, token any) error {
 		return err
 	}
 	m := new(message.Message)
-	if err := s.setNumbers(m, &values); err != nil {
+	if err = s.fill(m, frame, &values); err == nil {
+		s.broker.Send(m, tx, token)
+	} else if tx != nil {
+		tx.SendFailed(err, token != nil)
+	}
+	return err
+}
+
+// fill makes a message of a SEND frame.
+func (s *session) fill(m *message.Message, frame *stomp.Frame, values *fields) (err error) {
+	if err := s.setNumbers(m, values); err != nil {
 		return err
 	}
 	if m.Destination, err = s.cachedDestination(&s.destinations, values[fieldDestination], false); err != nil {
 		return err
 	}
-	s.setPersistence(m, &values)
+	s.setPersistence(m, values)
 	if string(values[fieldType]) != s.lastType {
 		s.lastType = string(values[fieldType])
 	}
@@ -64,11 +74,7 @@ func (s *session) send(frame *stomp.Frame, token any) error {
 	if cap(m.Properties) <= maxScratch {
 		s.scratch = m.Properties
 	}
-	if err := setContent(m, frame, &values); err != nil {
-		return err
-	}
-	s.broker.Send(m, tx, token)
-	return nil
+	return setContent(m, frame, values)
 }
 
 // sortHeaders fills in values, and lists in propertyLines the first line with each other name.

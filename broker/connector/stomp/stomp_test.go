@@ -117,6 +117,26 @@ func TestPersistentByDefaultCanBeTurnedOff(t *testing.T) {
 	}
 }
 
+func TestTransactionDoesNotCommitWithoutARefusedSend(t *testing.T) {
+	for headers, commit := range map[string]string{
+		"destination:q\npriority:high":                               stomp.Error,
+		"destination:/queue/":                                        stomp.Error,
+		"destination:" + strings.Repeat("q", broker.MaxNameLength+1): stomp.Error,
+		"destination:q\npriority:high\nreceipt:heard":                stomp.Receipt,
+		"destination:/remote-temp-queue/gone":                        stomp.Receipt,
+	} {
+		c := connect(t, DefaultOptions(), "")
+		c.write("BEGIN\ntransaction:t\n\n\x00SEND\ntransaction:t\ndestination:q\n\ninside\x00" +
+			"SEND\ntransaction:t\n" + headers + "\n\n\x00COMMIT\ntransaction:t\nreceipt:r\n\n\x00")
+		c.expect(stomp.Error)
+		c.expect(commit)
+		c.write("SEND\ndestination:q\n\nafter\x00SUBSCRIBE\nid:1\ndestination:q\n\n\x00")
+		if first := string(c.expect(stomp.Message).Body); (first == "inside") != (commit == stomp.Receipt) {
+			t.Errorf("%.50q: the queue starts with %q", headers, first)
+		}
+	}
+}
+
 func TestSizeOptions(t *testing.T) {
 	for cause, options := range map[string]Options{
 		"data length was exceeded (50 bytes)": {MaxDataLength: 50},
