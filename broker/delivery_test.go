@@ -3,11 +3,13 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"baton/protocol/message"
 	"baton/protocol/openwire"
@@ -134,6 +136,20 @@ func TestLargeMessageInFlightKeepsNoBody(t *testing.T) {
 	again := p.subscribe(orders)
 	must(t, again.tryAck(Ack{Kind: Rejected, Tag: again.expect(body, body)[1].Tag}, nil))
 	p.subscribe(dlq).expect(body)
+}
+
+func TestIdleConnectionKeepsNoWrittenMessage(t *testing.T) {
+	r := start(t)
+	p, sender := r.connect(), r.connect()
+	box := p.subscribe(news)
+	sender.sendTexts(news, "last")
+	written := weak.Make(box.take(1)[0].Message)
+	box.drain()
+	p.AckNow(box.consumer, Ack{Tag: 1})
+	eventually(t, "the message was collected", func() bool {
+		runtime.GC()
+		return written.Value() == nil
+	})
 }
 
 func TestWrongAcknowledgementChangesNothing(t *testing.T) {

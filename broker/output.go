@@ -59,10 +59,9 @@ func (c *Connection) Post(token any) {
 	}
 }
 
-// Take returns all that waits to be written, which stays valid until the next call. It waits for
+// Take returns all that waits to be written, which stays valid until Written. It waits for
 // nothing but the store. Once the connection is closed and all has been taken, open is false.
 func (c *Connection) Take() (outputs []Output, open bool) {
-	clear(c.spare)
 	c.mu.Lock()
 	outputs, c.outputs = c.outputs, c.spare[:0]
 	c.spare, c.woken = outputs, false
@@ -166,6 +165,7 @@ func (c *Connection) Written(outputs []Output) {
 	}
 	c.changed.Broadcast()
 	c.mu.Unlock()
+	clear(c.spare) // or an idle connection would keep its last messages, which no limit counts
 	if w != nil {
 		w.submit()
 	}
