@@ -122,6 +122,22 @@ func TestClosedGroupGoesToAWaitingConsumer(t *testing.T) {
 	other.expect("2")
 }
 
+func TestExclusiveConsumerYieldsToAHigherPriority(t *testing.T) {
+	p := start(t).connect()
+	exclusive := func(priority int8) *inbox {
+		return p.subscribe(orders, func(i *openwire.ConsumerInfo) { i.Exclusive, i.Priority = true, priority })
+	}
+	standby := exclusive(0)
+	exclusive(0)
+	p.sendTexts(orders, "a")
+	standby.ack(standby.expect("a")...)
+	preferred := exclusive(5)
+	p.sendTexts(orders, "b")
+	preferred.expect("b")
+	preferred.close()
+	standby.expect("b")
+}
+
 func TestLargeMessageInFlightKeepsNoBody(t *testing.T) {
 	r := start(t)
 	p := r.connect()

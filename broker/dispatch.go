@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -108,7 +109,7 @@ func (q *queue) attach(c *Consumer) *attachment {
 	}
 	rewind := q.gated && policy.ConsumersBeforeDispatch > 0 && len(q.attachments) >= policy.ConsumersBeforeDispatch
 	q.gated = q.gated && !rewind
-	if q.exclusive == nil && c.exclusive(policy) {
+	if c.exclusive(policy) && (q.exclusive == nil || c.priority > q.exclusive.consumer.priority || c.priority == math.MaxInt8) {
 		q.exclusive, rewind = a, true
 	}
 	if rewind {
