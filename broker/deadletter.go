@@ -115,6 +115,9 @@ func (w *work) deadLetter(q *queue, e *entry, outcome outcome, cause string) {
 		target = defaultPolicy.DeadLetter.Shared
 	}
 	if target == m.Destination {
+		if outcome == rejected {
+			b.warn("dropped a message that was rejected in its dead letter queue", "destination", target.String(), "id", m.ID.String())
+		}
 		return
 	}
 	dead := deadCopy(m, target, cause)

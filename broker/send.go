@@ -147,7 +147,11 @@ func (c *Connection) isDuplicate(d message.Destination, m *message.Message) bool
 		return c.broker.crossedBefore(d, m)
 	}
 	// A client resends in order, however much.
-	return c.broker.seenBefore(d, m.ID, c.client.Info.FailoverReconnect)
+	seen := c.broker.seenBefore(d, m.ID, c.client.Info.FailoverReconnect)
+	if seen && c.broker.mayWarn("resend") {
+		c.broker.log.Info("confirmed a resent message without storing it again", "destination", d.String(), "id", m.ID.String(), "client", c.client.Remote)
+	}
+	return seen
 }
 
 func (b *Broker) seenBefore(d message.Destination, id message.ID, inOrder bool) bool {
