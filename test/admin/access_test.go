@@ -166,5 +166,5 @@ func TestTheContainersConfigGivesTheConsoleItsLogin(t *testing.T) {
 	master, slave = master.as("admin", os.Getenv("BATON_PASSWORD")), slave.as("admin", os.Getenv("BATON_PASSWORD"))
 	master.answers(200, "POST", "/api/messages/send", `{"destination": "q"}`, "Host", "baton-0.baton:8161")
 	slave.awaitMembers(2)
-	equal(t, "the master", refused(t, slave.try("handover", api.Handover{}), 503, "slave").Master, "http://baton-0.baton:8161")
+	equal(t, "the master", refused(t, slave.try("handover", api.Handover{}), 503, "slave"), "http://baton-0.baton:8161")
 }

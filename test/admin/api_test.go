@@ -115,7 +115,7 @@ func TestAMoveCutByACrashLosesAndDoublesNothing(t *testing.T) {
 	go func() { ended <- master.try("messages/move", everything) }()
 	watcher.Next()
 	master.Kill()
-	<-ended
+	t.Log("the move ended with:", <-ended)
 	t.Logf("%d were left to move", slave.serving().post("messages/move", everything).Count)
 	moved := get[api.Messages](slave, "messages", "destination", "to", "limit", "100000").Items
 	equal(t, "messages", len(moved), count)

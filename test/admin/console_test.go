@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -85,7 +86,7 @@ func TestConsoleWorksOnClients(t *testing.T) {
 	n.block()
 	b.click("nav a", "Connections").sees(".banner", "roducers are held back").sees("tbody tr:first-child", "blocked")
 	b.clickInRow("stuck", "button").confirm("Closed the connection")
-	testenv.Eventually(t, "the client to be dropped", func() bool { return stuck.Answer(probe.Quiet) == probe.ErrClosed })
+	testenv.Eventually(t, "the client to be dropped", func() bool { return errors.Is(stuck.Answer(probe.Quiet), probe.ErrClosed) })
 }
 
 func TestConsoleByKeyboardOnLongLists(t *testing.T) {

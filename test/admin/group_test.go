@@ -47,7 +47,7 @@ func TestHandoverUnderEveryLock(t *testing.T) {
 			slave.awaitMembers(2)
 			contains(t, slave.status().Lock, c.lock)
 			equal(t, "health", slave.page("/healthz")+slave.answers(503, "GET", "/readyz", ""), "slave\nslave\n")
-			equal(t, "the master", refused(t, slave.try("messages/send", api.Send{Destination: "q"}), 503, "slave").Master, master.api.URL)
+			equal(t, "the master", refused(t, slave.try("messages/send", api.Send{Destination: "q"}), 503, "slave"), master.api.URL)
 
 			for range 2 {
 				master.awaitReadySlave()

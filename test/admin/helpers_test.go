@@ -84,14 +84,14 @@ func contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
-// refused checks that the API has answered with a status and with some words.
-func refused(t *testing.T, err error, status int, words string) *api.Error {
+// refused checks that the API has answered with a status and with some words, and returns the master that it names.
+func refused(t *testing.T, err error, status int, words string) (master string) {
 	t.Helper()
 	refusal, ok := errors.AsType[*api.Error](err)
 	if !ok || refusal.Status != status || !strings.Contains(refusal.Text, words) {
 		t.Fatalf("got %#v, want status %d and %q", err, status, words)
 	}
-	return refusal
+	return refusal.Master
 }
 
 // tryGet takes its parameters as names and values in turn.
