@@ -71,6 +71,25 @@ func TestForeignDataIsLeftAlone(t *testing.T) {
 	g.master().holds(1, 5)
 }
 
+// A member that ActiveMQ has run on must neither lose that turn's messages to the master's journal,
+// nor get that journal beneath ActiveMQ's index.
+func TestDirectoryThatActiveMQHasUsedLeavesTheGroup(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	g.master().send(1, 5)
+	g.nodes[1].stop()
+	for _, n := range []*node{g.nodes[1].seed(6, 9), g.add()} {
+		must(t, os.MkdirAll(n.options.Store.Directory, 0o700))
+		must(t, os.WriteFile(n.disk.Path("db.data"), nil, 0o600))
+		before := n.journalFiles()
+		n.start()
+		g.eventually("the refusal", n.returned)
+		if err := n.run.err; err == nil || !strings.Contains(err.Error(), "left as it is") || !maps.Equal(before, n.journalFiles()) {
+			t.Fatalf("Acquire = %v, or the files have changed", err)
+		}
+	}
+}
+
 func TestLostRecordNeedsAPromotion(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 1, nil)

@@ -53,8 +53,10 @@ func (i identity) save(dir disk.Dir) error {
 }
 
 // doubt says why a directory may not be the member that it names, or returns "".
-func (i identity) doubt(inode uint64, hasJournal bool) string {
+func (i identity) doubt(inode uint64, hasJournal, byActiveMQ bool) string {
 	switch {
+	case i.Cluster != "" && byActiveMQ:
+		return "ActiveMQ has written to the directory"
 	case i.Inode != inode:
 		return "the directory is a copy"
 	case i.HasJournal && !hasJournal:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"baton/persistence/kahadb/journal"
+	"baton/persistence/kahadb/takeover"
 )
 
 // promotePatience is how long a promotion waits for the lock of a dead master to run out.
@@ -49,11 +50,12 @@ func (a *Adapter) inspect() (standing, error) {
 	}
 	files, listErr := journal.List(a.dir)
 	inode, statErr := inodeOf(a.options.Store.Directory)
-	if found.ID == "" || errors.Join(listErr, statErr) != nil || found.doubt(inode, len(files) > 0) != "" {
+	byActiveMQ := takeover.Pending(a.options.Store.Takeover())
+	if found.ID == "" || errors.Join(listErr, statErr) != nil || found.doubt(inode, len(files) > 0, byActiveMQ) != "" {
 		return standing{}, fmt.Errorf("no node has run on %s: run this on the node's host, with its config and -D properties, after starting it once", a.options.Store.Directory)
 	}
 	self := member{ID: found.ID, Name: a.options.Name, Address: a.advertised}
-	return standing{member: self, cluster: found.Cluster, epoch: found.History.epoch(), empty: len(files) == 0}, nil
+	return standing{member: self, cluster: found.Cluster, epoch: found.History.epoch(), empty: len(files) == 0 && !byActiveMQ}, nil
 }
 
 // answers reports whether the member is serving as master.

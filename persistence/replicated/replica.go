@@ -14,6 +14,7 @@ import (
 	"baton/persistence/kahadb"
 	"baton/persistence/kahadb/disk"
 	"baton/persistence/kahadb/journal"
+	"baton/persistence/kahadb/takeover"
 )
 
 // indexInterval is how often a slave indexes what has arrived, so that a takeover replays little.
@@ -33,6 +34,9 @@ type replica struct {
 	identity identity
 	files    catalog // as far as it is synced
 	damaged  bool
+	// byActiveMQ is set if ActiveMQ's index is there. A takeover would believe it, so no master's
+	// journal may be put beneath it.
+	byActiveMQ bool
 
 	indexing sync.Mutex // held while the follower reads, and while files are replaced
 	follower *kahadb.Follower
@@ -44,7 +48,7 @@ type replica struct {
 // openReplica finishes an interrupted installation and reads the whole journal, for its checksums.
 func (a *Adapter) openReplica(owned lock.Term, address string) (*replica, error) {
 	r := &replica{dir: a.dir, options: a.options.Store, logger: a.options.Logger, owned: owned}
-	r.options.Replica = true
+	r.options.Replica, r.byActiveMQ = true, takeover.Pending(r.options.Takeover())
 	r.follower = kahadb.NewFollower(r.options)
 	r.standing.member = member{Name: a.options.Name, Address: address}
 	var err error
@@ -71,11 +75,14 @@ func (r *replica) establishIdentity() error {
 		return err
 	}
 	if r.identity.ID != "" {
-		doubt := r.identity.doubt(inode, len(r.files) > 0)
+		doubt := r.identity.doubt(inode, len(r.files) > 0, r.byActiveMQ)
 		if doubt == "" {
 			return nil
 		}
 		r.logger.Warn("this node counts as new and not in sync, because "+doubt, "directory", r.options.Directory)
+	}
+	if r.byActiveMQ {
+		r.identity = identity{} // Its journal is no longer the group's.
 	}
 	r.identity.ID, r.identity.Inode, r.identity.HasJournal = newID(), inode, len(r.files) > 0
 	return r.identity.save(r.dir)
@@ -96,7 +103,7 @@ func (r *replica) publish() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.standing.ID, r.standing.cluster, r.standing.epoch = r.identity.ID, r.identity.Cluster, r.identity.History.epoch()
-	r.standing.empty, r.standing.damaged = r.files.bytes() == 0 && !r.damaged, r.damaged
+	r.standing.empty, r.standing.damaged = r.files.bytes() == 0 && !r.damaged && !r.byActiveMQ, r.damaged
 }
 
 func (r *replica) self() standing {
