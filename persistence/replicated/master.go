@@ -202,7 +202,11 @@ func (m *master) setInSync(ctx context.Context, members []member) {
 	}
 	m.change(m.roster.commit)
 	m.logger.Info("in-sync members changed", "count", len(members), "members", describe(members))
-	if len(members) == 1 {
+	m.warnIfAlone(members)
+}
+
+func (m *master) warnIfAlone(inSync []member) {
+	if len(inSync) == 1 {
 		m.logger.Warn("no slave is in sync: messages are confirmed on this node's disk alone")
 	}
 }

@@ -192,6 +192,9 @@ func (t *attempt) lead(ctx context.Context, own *replica) (persistence.Store, lo
 	m.serving.Store(true)
 	go m.watchDisk(store, t.elected, t.diskPatience+t.options.ReplicaTimeout)
 	t.options.Logger.Info("leading the replicated group", "group", term.Cluster, "epoch", term.Epoch, "async", t.options.Async)
+	if t.options.MinInSync == 1 { // Otherwise it has waited for slaves.
+		m.warnIfAlone(term.InSync)
+	}
 	return store, m, nil
 }
 

@@ -64,6 +64,15 @@ func TestRestartedLoneMasterDoesNotWaitForItsOwnLock(t *testing.T) {
 	g.master().holds(1, 3)
 }
 
+func TestSurvivorOfAPairWarnsThatItIsAlone(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 2, nil)
+	g.master().kill()
+	if g.master(); !strings.Contains(g.log.String(), "node1: no slave is in sync") {
+		t.Fatal("there is no warning")
+	}
+}
+
 func TestConfirmationWaitsForEverySync(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3, nil)
