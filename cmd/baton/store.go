@@ -129,6 +129,9 @@ func (c *twoStores) copy(ctx context.Context, log hclog.Logger, salvage bool) er
 	if !salvage && len(contents.Problems) > 0 {
 		return listProblems(contents)
 	}
+	if err := source.checkWhole(ctx); err != nil {
+		return err
+	}
 	var copied int64
 	err = target.write(ctx, func(store persistence.Store) (err error) {
 		copied, err = contents.CopyTo(ctx, store, salvage, showProgress)

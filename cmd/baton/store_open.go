@@ -35,7 +35,7 @@ type storeFlags struct {
 // namedStore is a store that an argument names. Nothing of it has been touched.
 type namedStore struct {
 	config.Store
-	replicated bool
+	replica *replicated.Adapter // nil for any other store
 }
 
 // find takes a name for that of a config if it is a file or looks like one, and else for a directory.
@@ -63,7 +63,7 @@ func (f *storeFlags) find(name string, log hclog.Logger) (*namedStore, error) {
 		named.Locker = impatient{named.Locker, f.Wait}
 		named.Adapter, err = jdbc.New(*named.JDBC, named.Locker)
 	case named.KahaDB != nil:
-		_, named.replicated = named.Adapter.(*replicated.Adapter)
+		named.replica, _ = named.Adapter.(*replicated.Adapter)
 		named.Adapter = directoryAdapter(*named.KahaDB)
 	default:
 		err = fmt.Errorf("%s describes a broker that stores nothing", name)
@@ -150,13 +150,24 @@ func (s *namedStore) checkNew() error {
 	return err
 }
 
+// checkWhole refuses a node of a replicated group that may lack confirmed messages.
+func (s *namedStore) checkWhole(ctx context.Context) error {
+	if s.replica == nil {
+		return nil
+	}
+	if err := s.replica.CheckInSync(ctx); err != nil {
+		return fmt.Errorf("%s may lack confirmed messages (to copy it all the same, name the directory and not the config): %w", s.KahaDB.Directory, err)
+	}
+	return nil
+}
+
 // checkHandBack refuses to put delayed messages where ActiveMQ would not find them, as a wrong
 // property or working directory would have it.
 func (s *namedStore) checkHandBack(name string) error {
 	if !s.SchedulerDeclared {
 		return fmt.Errorf("ActiveMQ would not deliver delayed messages: name its activemq.xml, with schedulerSupport=\"true\", in place of %s", name)
 	}
-	if s.replicated {
+	if s.replica != nil {
 		return errors.New("ActiveMQ cannot run a replicated store: name the config with which it will start")
 	}
 	if err := s.checkPresent(); err != nil {

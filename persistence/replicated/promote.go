@@ -42,6 +42,25 @@ func (a *Adapter) PlanPromotion(ctx context.Context) (*Promotion, error) {
 	return &Promotion{Risk: group.riskOfPromoting(self), register: a.register, version: version, next: group.promoting(self, newID())}, nil
 }
 
+// CheckInSync fails unless the group's record says that this node's directory holds all that was
+// confirmed. It changes nothing.
+func (a *Adapter) CheckInSync(ctx context.Context) error {
+	self, err := a.inspect()
+	if err != nil {
+		return err
+	}
+	group, _, err := a.register.load(ctx)
+	switch {
+	case err != nil:
+		return fmt.Errorf("reading the group's record: %w", err)
+	case group.courseFor(self) == compete:
+		return nil
+	case len(group.InSync) == 0:
+		return errors.New("no node is known to be in sync")
+	}
+	return fmt.Errorf("this node is not in sync, unlike %s", describe(group.InSync))
+}
+
 // inspect returns the standing of the directory without opening it.
 func (a *Adapter) inspect() (standing, error) {
 	found, err := readIdentity(a.dir)

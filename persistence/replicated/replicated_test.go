@@ -193,6 +193,10 @@ func TestStaleNodeWaitsUntilPromoted(t *testing.T) {
 		t.Fatalf("PlanPromotion beside a master = %v", err)
 	}
 	fresh.stop()
+	must(t, fresh.prepare().CheckInSync(t.Context()))
+	if err := stale.CheckInSync(t.Context()); err == nil || !strings.Contains(err.Error(), "unlike node0") {
+		t.Fatalf("CheckInSync of the stale node = %v", err)
+	}
 	stale.start()
 	g.eventually("the reason", func() bool { return strings.Contains(stale.Status().Waiting, "waiting for node0") })
 
