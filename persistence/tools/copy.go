@@ -16,7 +16,7 @@ var ErrDamaged = errors.New("the store is damaged")
 // CopyTo stores everything that is intact in a target that has just been opened and holds nothing,
 // and returns the number of messages. Unless salvage is set, it stops at the first problem.
 func (c *Contents) CopyTo(ctx context.Context, target persistence.Store, salvage bool, progress Progress) (int64, error) {
-	if err := checkEmpty(target); err != nil {
+	if err := c.checkTarget(target); err != nil {
 		return 0, err
 	}
 	w := &copier{target: target, placed: map[storedID]persistence.Seq{}}
@@ -54,7 +54,8 @@ func (c *Contents) CopyTo(ctx context.Context, target persistence.Store, salvage
 	return count, nil
 }
 
-func checkEmpty(target persistence.Store) error {
+// checkTarget refuses one that is not empty, or that cannot hold every name.
+func (c *Contents) checkTarget(target persistence.Store) error {
 	state, err := target.Recover()
 	if err != nil {
 		return err
@@ -66,6 +67,23 @@ func checkEmpty(target persistence.Store) error {
 	}
 	if len(state.Prepared) > 0 {
 		return errors.New("the target is not empty: it holds a prepared transaction")
+	}
+	if state.Limits == nil {
+		return nil
+	}
+	return c.checkNames(state.Limits)
+}
+
+func (c *Contents) checkNames(limits persistence.Limits) error {
+	for _, d := range c.Destinations {
+		if err := limits.CheckDestination(d.Name); err != nil {
+			return fmt.Errorf("the target cannot hold %q: %w", d.Name, err)
+		}
+		for _, subscription := range d.Subscriptions {
+			if err := limits.CheckSubscription(subscription.Subscription); err != nil {
+				return fmt.Errorf("the target cannot hold subscription %q of %q: %w", subscription.Key, d.Name, err)
+			}
+		}
 	}
 	return nil
 }
