@@ -66,7 +66,7 @@ func (q *queue) forwards(c *Consumer, e *entry) bool {
 		return false
 	case direct(c):
 		return true
-	case !c.mayForward(m) && !(c.bridge.returns(m) && q.replays(m)):
+	case !c.mayForward(m) && (!c.bridge.returns(m) || !q.replays(m)):
 		return false
 	}
 	better := slices.ContainsFunc(q.attachments, func(a *attachment) bool {

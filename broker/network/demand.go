@@ -33,8 +33,8 @@ func newDemand() demand {
 type memberKey struct {
 	consumer               wire.ConsumerID
 	clientID, subscription string
-	destination message.Destination
-	static      bool
+	destination            message.Destination
+	static                 bool
 }
 
 type member struct {

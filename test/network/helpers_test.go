@@ -62,15 +62,22 @@ func (n *node) dial(headers ...string) *probe.Client { return probe.Dial(n.t, n.
 
 func get[T any](t *testing.T, admin, path string) []T {
 	t.Helper()
-	response, err := http.Get("http://admin:admin@" + admin + "/api/" + path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
 	var page api.Page[T]
-	if err := json.NewDecoder(response.Body).Decode(&page); err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("%s: %s, %v", path, response.Status, err)
-	}
+	// A node opens its client ports a moment before it answers as master.
+	testenv.Eventually(t, "the master's "+path, func() bool {
+		response, err := http.Get("http://admin:admin@" + admin + "/api/" + path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if response.StatusCode == http.StatusServiceUnavailable {
+			return false
+		}
+		if err := json.NewDecoder(response.Body).Decode(&page); err != nil || response.StatusCode != http.StatusOK {
+			t.Fatalf("%s: %s, %v", path, response.Status, err)
+		}
+		return true
+	})
 	return page.Items
 }
 

@@ -198,6 +198,7 @@ func TestReplayWhenNoConsumers(t *testing.T) {
 	a.Start().WaitMaster()
 	consumer = a.dial().Subscribe("/queue/stranded").Subscribe("/queue/replayed")
 	b.awaitBridge("with stranded messages", func(s api.Bridge) bool { return s.Stranded["stranded"] == 20 })
+	consumer.ExpectNone()
 	if count := b.destination("queue://replayed").Size; count != 0 {
 		t.Errorf("%d replayed messages are left", count)
 	}
