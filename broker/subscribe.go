@@ -393,7 +393,8 @@ func (c *Connection) unacknowledged(consumer *Consumer, lastDelivered int64) map
 	returned := map[*queue][]entry{}
 	for _, slot := range slots {
 		if f := slot.value; !slot.hole && f.state != enlisted {
-			if f.tag <= seen || f.state == received {
+			// A bridge's failures only mark a message: a Java consumer takes a count above six for poison.
+			if (f.tag <= seen || f.state == received) && (consumer.bridge == nil || f.redeliveries == 0) {
 				f.redeliveries++
 			}
 			returned[f.queue] = append(returned[f.queue], f.entry)
