@@ -93,6 +93,7 @@ func (r *Router) hear(remote *namesrv.Remote, groups []namesrv.Group, err error)
 	delete(r.failures, remote)
 	r.views[remote] = groups
 	lists := slices.Concat(slices.Collect(maps.Values(r.views))...)
+	r.forgetListed(lists)
 	for name := range r.known {
 		lists = append(lists, namesrv.Group{Name: name}) // so that one which nobody lists is seen to be gone
 	}
@@ -104,6 +105,25 @@ func (r *Router) hear(remote *namesrv.Remote, groups []namesrv.Group, err error)
 	}
 	if err := r.saveGroups(); err != nil {
 		r.options.Log.Error("cannot save the list of groups", "cause", err)
+	}
+}
+
+// forgetListed drops the remembered nodes whose addresses are listed, which follow puts back in the
+// group that has them now. A spare address that has passed to another group would lead keys there.
+func (r *Router) forgetListed(groups []namesrv.Group) {
+	listed := map[string]bool{}
+	for _, g := range groups {
+		for _, node := range g.Nodes {
+			for _, uri := range node.STOMP {
+				listed[uri] = true
+			}
+		}
+	}
+	for name, g := range r.known {
+		g.Nodes = slices.DeleteFunc(g.Nodes, func(node namesrv.Node) bool {
+			return slices.ContainsFunc(node.STOMP, func(uri string) bool { return listed[uri] })
+		})
+		r.known[name] = g
 	}
 }
 
