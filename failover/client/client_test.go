@@ -126,6 +126,11 @@ func TestLimitsOnWaiting(t *testing.T) {
 	if attempts.Load() != 3 {
 		t.Errorf("made %d attempts, want the first and two more", attempts.Load())
 	}
+	brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+	defer cancel()
+	if _, err := client.Dial(brief, failover("timeout=0", b.STOMP), client.Options{}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a timeout of 0 is no limit, but got %v", err)
+	}
 	b.Start()
 	testenv.Eventually(t, "the client with a timeout to come back", func() bool { return patient.Broker() != "" })
 	expectOnly(t, patient, "/queue/q")

@@ -42,7 +42,7 @@ func (c *Client) connect(ctx context.Context, lost *endpoint) (*link, error) {
 		}
 		pause(ctx, p.delay(0), nil)
 	}
-	if p.timeout >= 0 {
+	if p.timeout > 0 {
 		defer c.expireAfter(p.timeout)()
 	}
 	for failures := 0; ctx.Err() == nil; failures++ {

@@ -43,7 +43,7 @@ type plan struct {
 	multiplier             float64
 	// An attempt is one pass over the endpoints. These count the attempts after the first.
 	attempts, startupAttempts int
-	// timeout is how long a request outlasts having no connection; it is negative for ever.
+	// timeout is how long a request outlasts having no connection; as in ActiveMQ, 0 is for ever too.
 	timeout time.Duration
 }
 
