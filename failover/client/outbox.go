@@ -59,13 +59,20 @@ type outbox struct {
 }
 
 func openOutbox(options OutboxOptions, log hclog.Logger) (*outbox, error) {
-	options.Limit = cmp.Or(options.Limit, 1<<30)
+	if options.Limit = cmp.Or(options.Limit, 1<<30); options.Limit < 0 {
+		return nil, errors.New("the outbox's limit is negative")
+	}
 	p, err := openPosition(options.Directory)
 	if err != nil {
 		return nil, err
 	}
 	o := &outbox{options: options, log: log, position: p, forwarded: p.forwarded}
-	if o.spool, o.synced, o.bytes, err = openSpool(options.Directory, p.forwarded); err != nil {
+	if o.spool, o.synced, o.bytes, err = openSpool(options.Directory, p.forwarded); err == nil && o.bytes == 0 {
+		// Only a resend needs the old name. Copies of a directory, as in a machine image, must not
+		// share one: the broker would take the lower numbers for resends, and drop them.
+		err = p.rename()
+	}
+	if err != nil {
 		p.close()
 		return nil, err
 	}

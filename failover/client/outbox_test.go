@@ -53,6 +53,19 @@ func TestOutboxSendsNothingTwiceAfterACrashOfBothEnds(t *testing.T) {
 	expectOnly(t, dial(t, b.STOMP, withOutbox(crashed)), "/queue/q", numbers(1000)...)
 }
 
+func TestCopiesOfAnEmptyOutboxLoseNothing(t *testing.T) {
+	t.Parallel()
+	b, original, copied, ctx := single(t), t.TempDir(), t.TempDir(), testenv.Context(t)
+	must(t, dial(t, b.STOMP, withOutbox(original)).Close(ctx))
+	must(t, os.CopyFS(copied, os.DirFS(original)))
+	older, newer := dial(t, b.STOMP, withOutbox(original)), dial(t, b.STOMP, withOutbox(copied))
+	for i, c := range []*client.Client{newer, older} {
+		sendNumbers(t, c, "/queue/q", i, i+1)
+		must(t, c.Flush(ctx))
+	}
+	expectOnly(t, newer, "/queue/q", "0", "1")
+}
+
 func TestNothingOvertakesARefusedMessage(t *testing.T) {
 	t.Parallel()
 	b, options, ctx := single(t), withOutbox(t.TempDir()), testenv.Context(t)
@@ -81,6 +94,10 @@ func TestAFullOutboxMakesSendsWait(t *testing.T) {
 	t.Parallel()
 	b, options := single(t), withOutbox(t.TempDir())
 	b.Kill()
+	options.Outbox.Limit = -1
+	if _, err := client.Dial(t.Context(), b.STOMP, options); err == nil {
+		t.Error("a limit that lets no send through was accepted")
+	}
 	options.Outbox.Limit = 1000
 	c, large := dial(t, b.STOMP, options), strings.Repeat("x", 1000)
 	must(t, c.Send(testenv.Context(t), text("/queue/q", large)))

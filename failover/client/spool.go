@@ -56,8 +56,7 @@ func (p *position) load(directory string) error {
 		return err
 	}
 	if len(line) == 0 {
-		p.producer = rand.Text()
-		return errors.Join(p.save(0), syncDirectory(directory), syncDirectory(filepath.Dir(directory)))
+		return errors.Join(p.rename(), syncDirectory(directory), syncDirectory(filepath.Dir(directory)))
 	}
 	return p.parse(line)
 }
@@ -80,6 +79,12 @@ func (p *position) save(forwarded uint64) error {
 		return err
 	}
 	return p.file.Sync()
+}
+
+// rename makes it the position of a new producer.
+func (p *position) rename() error {
+	p.producer = rand.Text()
+	return p.save(p.forwarded)
 }
 
 func (p *position) close() { p.file.Close() }
