@@ -210,8 +210,12 @@ func (w *work) resend(m *message.Message, id message.ID, to message.Destination)
 
 // transfer resends a message that is about to be removed, and refuses if that would be the end of it.
 func (w *work) transfer(m *message.Message, to message.Destination) error {
-	before := len(w.arrivals)
-	if err := w.resend(m, m.ID, to); err != nil {
+	before, id := len(w.arrivals), m.ID
+	if slices.ContainsFunc(to.Parts(), message.Destination.IsTopic) {
+		// A topic's message becomes a dead letter only once under each id.
+		id = w.broker.newMessageID()
+	}
+	if err := w.resend(m, id, to); err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(w.arrivals[before:], arrival.hasTaker) {

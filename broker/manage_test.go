@@ -60,6 +60,17 @@ func TestRetryReturnsDeadLettersAndLeavesOthers(t *testing.T) {
 	p.subscribe(dlq).expect("stranger")
 }
 
+func TestRetriedTopicMessageThatDiesAgainIsKept(t *testing.T) {
+	r := start(t)
+	p, topic := r.connect(), message.NewTopic("retried")
+	box := p.subscribe(topic)
+	p.sendTexts(topic, "poison")
+	must(t, box.tryAck(Ack{Kind: Rejected, Tag: box.expect("poison")[0].Tag}, nil))
+	counted(t, 1)(r.Retry(Selection{Queue: dlq}))
+	must(t, box.tryAck(Ack{Kind: Rejected, Tag: box.expect("poison")[0].Tag}, nil))
+	p.subscribe(dlq).expect("poison")
+}
+
 func TestRefusedMoveLosesNothing(t *testing.T) {
 	r := start(t)
 	p := r.connect()

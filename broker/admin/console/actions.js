@@ -45,7 +45,7 @@ export function send(destination, done) {
 const operations = {
   Move: { past: "Moved", note: " Each keeps its id, and is never in both places or in neither." },
   Copy: { past: "Copied", note: " The copies get new ids." },
-  Retry: { past: "Retried", note: " Each dead letter goes back to where it came from; other messages stay." },
+  Retry: { past: "Retried", note: " Each dead letter goes back to where it came from, and one from a topic to every subscriber; other messages stay." },
   Delete: { past: "Deleted", note: " This cannot be undone." },
 };
 
