@@ -146,3 +146,16 @@ func TestWhatBatonDoesAnywayNeedsNoFinding(t *testing.T) {
 		`<managementContext><managementContext createConnector="false"/></managementContext><networkConnectors/><plugins></plugins>`), nil)
 	equal(t, findings, "")
 }
+
+func TestAPasswordFromAPlaceholder(t *testing.T) {
+	text := inPlugins(`<simpleAuthenticationPlugin><users><authenticationUser username="a" password="${a.password}"/></users></simpleAuthenticationPlugin>`)
+	t.Setenv("a.password", " ")
+	_, findings := try(t, text, nil)
+	contains(t, findings, "error: password: its placeholder is empty")
+
+	t.Setenv("a.password", "top${secret}")
+	_, findings = try(t, text, nil)
+	if contains(t, findings, "error: password: the value of ${a.password}"); strings.Contains(findings, "secret") {
+		t.Errorf("a part of the password is in: %s", findings)
+	}
+}

@@ -50,8 +50,8 @@ func (r *reader) simpleAuthentication(t *table.Table) {
 	t.Children("users", table.Define("authenticationUser", "A user.", func(t *table.Table) {
 		var name string
 		var user auth.User
-		t.Text("username", &name, "Its name.")
-		t.Text("password", &user.Password, "Its password.").Secret()
+		t.Text("username", &name, "Its name.").Filled()
+		t.Text("password", &user.Password, "Its password.").Secret().Filled()
 		t.List("groups", &user.Groups, "Its groups.")
 		t.Then(func() {
 			if _, repeated := passwords.Users[name]; repeated {

@@ -30,6 +30,8 @@ type Property struct {
 	Beans  []*Bean
 	// Secret is set if a value was decrypted.
 	Secret bool
+	// Emptied is set if a value had placeholders that came to nothing.
+	Emptied bool
 	// Broken is set if a placeholder could not be resolved, which has been reported.
 	Broken bool
 }

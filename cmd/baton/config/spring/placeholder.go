@@ -68,7 +68,9 @@ func (r *resolver) resolveBean(bean *Bean) {
 				r.findings.Errorf(property.At, "%s: %v", property.Name, err)
 				property.Broken = true
 			}
-			property.Values[i] = strings.TrimSpace(value)
+			value = strings.TrimSpace(value)
+			property.Emptied = property.Emptied || value == "" && strings.TrimSpace(property.Values[i]) != ""
+			property.Values[i] = value
 		}
 		property.Secret = r.decrypted
 		for _, inner := range property.Beans {
@@ -121,7 +123,11 @@ func (r *resolver) resolve(placeholder string) (string, error) {
 		r.decrypted = true
 		return from.decryptor.Decrypt(value)
 	}
-	return r.expand(value)
+	if value, err = r.expand(value); err != nil && strings.Contains(strings.ToLower(name), "password") {
+		// The cause would quote a part of the password.
+		return "", fmt.Errorf("the value of ${%s} holds a ${...} that cannot be resolved", name)
+	}
+	return value, err
 }
 
 func (r *resolver) lookup(name string) (string, source, bool) {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -162,6 +163,8 @@ func (r *Reader) set(t *Table, row *Row, property *spring.Property) {
 		err = fmt.Errorf("it is set on line %d already; keep one of the two", row.given[0].At.Line)
 	case len(property.Beans) > 0:
 		err = fmt.Errorf("expected a value, not <%s>", property.Beans[0].Type)
+	case row.filled && property.Emptied:
+		err = errors.New("its placeholder is empty; give that a value")
 	default:
 		err = row.set(text)
 	}

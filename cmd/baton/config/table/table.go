@@ -42,6 +42,7 @@ type Row struct {
 	get    func() string
 	secret bool
 	vital  bool
+	filled bool
 	// options describes the query of a setting that is a URI.
 	options func(*Table)
 
@@ -136,6 +137,9 @@ func (r *Row) Secret() *Row {
 	r.secret = true
 	return r
 }
+
+// Filled refuses a placeholder that comes to nothing, as that of a variable left blank by mistake does.
+func (r *Row) Filled() { r.filled = true }
 
 // Vital makes a near miss of a URI option an error, where it would be a warning.
 func (r *Row) Vital() { r.vital = true }
