@@ -6,9 +6,7 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"maps"
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -67,7 +65,7 @@ func (s *Server) Reload(access Access) {
 	switch {
 	case !access.hasUsers() && (s.exposed || access.hasLogins()):
 		log.Warn(noUsers)
-	case s.exposed && !s.secure:
+	case s.inTheClear:
 		log.Warn("passwords for the console cross the network in the clear; use an https:// admin address")
 	}
 	if old := s.access.Load(); access.TLS == nil && old != nil {
@@ -156,7 +154,7 @@ func (s *Server) admit(r *http.Request) (operator, *api.Error) {
 	access := s.access.Load()
 	if !access.hasLogins() && !s.exposed {
 		// Another site can point its own name at loopback, and a browser then takes this for that site.
-		if !isLoopback(r.Host) {
+		if !api.IsLoopback("//" + r.Host) {
 			return operator{}, api.Errorf(http.StatusForbidden, "without logins, this interface answers only as localhost or a loopback address, not as %q", r.Host)
 		}
 		return operator{mayChange: true}, nil
@@ -177,11 +175,6 @@ func (s *Server) admit(r *http.Request) (operator, *api.Error) {
 }
 
 func opensConsole(path string) bool { return path == "/" || path == "/admin" || path == "/admin/" }
-
-func isLoopback(hostPort string) bool {
-	host := strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
-	return host == "localhost" || strings.HasSuffix(host, ".localhost") || net.ParseIP(host).IsLoopback()
-}
 
 var origins = http.NewCrossOriginProtection()
 

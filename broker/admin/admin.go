@@ -77,11 +77,11 @@ type Server struct {
 	url     string
 	// audit records changes, whatever the level of the log.
 	audit hclog.Logger
-	// exposed is set if other hosts can connect, and secure if they use TLS.
-	exposed, secure bool
-	access          atomic.Pointer[Access]
-	http            *http.Server
-	done            chan struct{}
+	// exposed is set if other hosts can connect, perhaps through a proxy, and inTheClear if without TLS.
+	exposed, inTheClear bool
+	access              atomic.Pointer[Access]
+	http                *http.Server
+	done                chan struct{}
 }
 
 // Listen starts the interface.
@@ -99,7 +99,9 @@ func Listen(options Options) (*Server, error) {
 		return nil, fmt.Errorf("cannot open the admin address; choose another with --admin, or --admin off: %w", err)
 	}
 	bound := listener.Addr().(*net.TCPAddr)
-	s := &Server{options: options, exposed: !bound.IP.IsLoopback(), secure: secure, done: make(chan struct{})}
+	direct, proxied := !bound.IP.IsLoopback(), options.URL != "" && !api.IsLoopback(options.URL)
+	s := &Server{options: options, exposed: direct || proxied, done: make(chan struct{})}
+	s.inTheClear = direct && !secure || proxied && !strings.HasPrefix(strings.ToLower(options.URL), "https:")
 	s.audit = options.Log.Named("audit")
 	s.audit.SetLevel(hclog.Info)
 	named, _, _ := net.SplitHostPort(address) // A certificate is for the name, not for its address.

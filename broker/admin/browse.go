@@ -22,7 +22,7 @@ const (
 )
 
 func browse(b *broker.Broker, q *query) (result api.Messages, err error) {
-	queue := destinationOf(q.text("destination"))
+	queue := api.ParseDestination(q.text("destination"))
 	offset, limit := q.window()
 	bodyLimit := q.number("bodyLimit", previewBytes, message.MaxInflated)
 	if err := cmp.Or(q.err, operatorOf(q.Request).mayRead(b, queue)); err != nil {

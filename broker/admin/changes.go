@@ -19,7 +19,7 @@ type action[R any] = func(*broker.Broker, *http.Request, R) (api.Result, error)
 func one(err error) (api.Result, error) { return api.Result{Count: 1}, err }
 
 func selectionOf(s api.Selection) (broker.Selection, error) {
-	selection := broker.Selection{Queue: destinationOf(s.Destination), Selector: s.Selector}
+	selection := broker.Selection{Queue: api.ParseDestination(s.Destination), Selector: s.Selector}
 	if flag(len(s.IDs) > 0)+flag(strings.TrimSpace(s.Selector) != "")+flag(s.All) != 1 {
 		return selection, invalid(`say which messages with exactly one of "ids", "selector" and "all": true`)
 	}
@@ -63,13 +63,15 @@ func transfer(operation func(*broker.Broker, broker.Selection, message.Destinati
 		if s.To == "" {
 			return api.Result{}, invalid(`name the target in "to"`)
 		}
-		return onSelection(s, func(selection broker.Selection) (int, error) { return operation(b, selection, destinationOf(s.To)) })
+		return onSelection(s, func(selection broker.Selection) (int, error) {
+			return operation(b, selection, api.ParseDestination(s.To))
+		})
 	}
 }
 
 func target(operation func(*broker.Broker, message.Destination) error) action[api.Target] {
 	return func(b *broker.Broker, _ *http.Request, t api.Target) (api.Result, error) {
-		return one(operation(b, destinationOf(t.Destination)))
+		return one(operation(b, api.ParseDestination(t.Destination)))
 	}
 }
 
@@ -105,7 +107,7 @@ const maxHeader = 16 << 10
 
 func compose(s api.Send) (m *message.Message, err error) {
 	m = &message.Message{
-		Destination: destinationOf(s.Destination), Kind: message.Text, Priority: message.DefaultPriority,
+		Destination: api.ParseDestination(s.Destination), Kind: message.Text, Priority: message.DefaultPriority,
 		Persistent: s.Persistent == nil || *s.Persistent, CorrelationID: s.CorrelationID, Type: s.Type, GroupID: s.Group,
 	}
 	if max(len(s.CorrelationID), len(s.Type), len(s.Group), len(s.ReplyTo)) > maxHeader {
@@ -130,7 +132,7 @@ func compose(s api.Send) (m *message.Message, err error) {
 		m.Expiration = time.Now().UnixMilli() + s.TTLMillis
 	}
 	if s.ReplyTo != "" {
-		m.ReplyTo = destinationOf(s.ReplyTo)
+		m.ReplyTo = api.ParseDestination(s.ReplyTo)
 	}
 	for name, value := range s.Properties {
 		switch value.(type) {

@@ -73,14 +73,6 @@ func countsOf(c *broker.Counts) api.Counts {
 	return api.Counts{Size: c.Size(), InFlight: c.InFlight, Enqueued: c.Enqueued, Dequeued: c.Dequeued, Expired: c.Expired, Discarded: c.Discarded}
 }
 
-// destinationOf reads a name in a request. It takes STOMP's form too, which operators know from their clients.
-func destinationOf(text string) message.Destination {
-	if name, ok := strings.CutPrefix(text, "/topic/"); ok {
-		return message.NewTopic(name)
-	}
-	return message.ParseDestination(strings.TrimPrefix(text, "/queue/"), message.Queue)
-}
-
 // kinds are the values of the kind parameter.
 var kinds = map[string]func(message.Destination) bool{
 	"":         func(d message.Destination) bool { return !d.IsAdvisory() },
@@ -96,7 +88,7 @@ func listDestinations(b *broker.Broker, q *query) (api.Page[api.Destination], er
 	}
 	var name message.Destination
 	if text := q.text("destination"); text != "" {
-		name, wanted = destinationOf(text), func(message.Destination) bool { return true }
+		name, wanted = api.ParseDestination(text), func(message.Destination) bool { return true }
 	}
 	type status = destinationStatus
 	all := slices.DeleteFunc(b.Destinations(name), func(d status) bool { return !wanted(d.Name) })
@@ -137,7 +129,7 @@ func covers(subscribed, name message.Destination) bool {
 }
 
 func listConsumers(b *broker.Broker, q *query) (api.Page[api.Consumer], error) {
-	only := destinationOf(q.text("destination"))
+	only := api.ParseDestination(q.text("destination"))
 	var all []api.Consumer
 	for _, connection := range b.Connections() {
 		for _, c := range connection.Consumers {
@@ -159,7 +151,7 @@ func listConsumers(b *broker.Broker, q *query) (api.Page[api.Consumer], error) {
 }
 
 func listSubscriptions(b *broker.Broker, q *query) (api.Page[api.Subscription], error) {
-	only := destinationOf(q.text("destination"))
+	only := api.ParseDestination(q.text("destination"))
 	var all []api.Subscription
 	for _, s := range b.Durables() {
 		if only.Name == "" || covers(s.Destination, only) {

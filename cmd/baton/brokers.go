@@ -1,13 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
-	"strings"
+	"regexp"
 
 	"github.com/hashicorp/go-hclog"
 
+	"baton/broker/admin/api"
 	"baton/failover/client"
 	"baton/protocol/message"
 )
@@ -40,16 +42,38 @@ func (l login) close(c *client.Client) error {
 	return c.Close(ctx)
 }
 
-// stompDestination takes the same forms as the JSON API.
-func stompDestination(name string) string {
-	if strings.HasPrefix(name, "/queue/") || strings.HasPrefix(name, "/topic/") {
-		return name
+// otherPrefix finds a misspelt prefix, or that of a temporary destination.
+var otherPrefix = regexp.MustCompile(`^(/[\w-]+/|[\w-]+://)`)
+
+// destination is an argument in the forms that the JSON API takes.
+type destination struct{ message.Destination }
+
+// UnmarshalText is called by the parser.
+func (d *destination) UnmarshalText(text []byte) error {
+	d.Destination = api.ParseDestination(string(text))
+	if d.Name == "" || d.IsTemporary() || d.Name == string(text) && otherPrefix.Match(text) {
+		return errors.New("expected a queue's name, queue://NAME or topic://NAME")
 	}
-	d := message.ParseDestination(name, message.Queue)
+	return nil
+}
+
+func (d *destination) stomp() string {
 	if d.IsTopic() {
 		return "/topic/" + d.Name
 	}
 	return "/queue/" + d.Name
+}
+
+// selector is a flag of a command that takes messages away. One that is given and empty, as from an
+// unset variable, must not mean all.
+type selector string
+
+// UnmarshalText is called by the parser.
+func (s *selector) UnmarshalText(text []byte) error {
+	if *s = selector(bytes.TrimSpace(text)); *s == "" {
+		return errors.New("it is empty; leave it out to take every message")
+	}
+	return nil
 }
 
 // interruptible returns a reader whose reads end with ctx, which those of standard input do not.

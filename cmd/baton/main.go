@@ -2,6 +2,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -17,8 +18,8 @@ import (
 // commandLine lists the subcommands. Each is a struct in a file of its own, with a Run method that
 // may ask for a context.Context, which ends at SIGINT or SIGTERM, and for an hclog.Logger.
 type commandLine struct {
-	LogLevel  string `help:"Least severe level to log: ${enum}." enum:"debug,info,warn,error" default:"info" env:"BATON_LOG_LEVEL"`
-	LogFormat string `help:"Form of log lines: ${enum}." enum:"text,json" default:"text" env:"BATON_LOG_FORMAT"`
+	LogLevel  word `help:"Least severe level to log: ${enum}." enum:"debug,info,warn,error" default:"info" env:"BATON_LOG_LEVEL"`
+	LogFormat word `help:"Form of log lines: ${enum}." enum:"text,json" default:"text" env:"BATON_LOG_FORMAT"`
 
 	Start   startCommand   `cmd:"" group:"Run:" help:"Run a node: the master, or a slave that waits to take over."`
 	Check   checkCommand   `cmd:"" group:"Run:" help:"Say whether start would accept a config, and what in it has no effect."`
@@ -41,6 +42,15 @@ type commandLine struct {
 	Completion completionCommand `cmd:"" group:"About:" help:"Print the script for a shell's tab completion."`
 }
 
+// word is a choice among some words, in any letter case.
+type word string
+
+// UnmarshalText is called by the parser.
+func (w *word) UnmarshalText(text []byte) error {
+	*w = word(bytes.ToLower(bytes.TrimSpace(text)))
+	return nil
+}
+
 func main() {
 	os.Exit(run(os.Args[1:]))
 }
@@ -54,9 +64,12 @@ func run(arguments []string) int {
 	if len(arguments) == 0 || arguments[0] == "help" {
 		arguments = append(arguments[min(len(arguments), 1):], "--help")
 	}
+	if arguments[0] == "--version" {
+		arguments[0] = "version"
+	}
 	command, err := parser.Parse(arguments)
 	if err != nil {
-		line.LogFormat = cmp.Or(line.LogFormat, os.Getenv("BATON_LOG_FORMAT"))
+		line.LogFormat = cmp.Or(line.LogFormat, word(os.Getenv("BATON_LOG_FORMAT")))
 		return line.report(usageErrorf("%w\nRun \"baton --help\" for usage", err))
 	}
 
@@ -85,7 +98,7 @@ func (line *commandLine) report(err error) int {
 
 func (line *commandLine) logger() hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{
-		Level:             hclog.LevelFromString(line.LogLevel),
+		Level:             hclog.LevelFromString(string(line.LogLevel)),
 		JSONFormat:        line.LogFormat == "json",
 		IndependentLevels: true,
 	})

@@ -71,10 +71,10 @@ func (n nodes) look(ctx context.Context) (sighting, error) {
 	}
 	for _, slave := range slaves {
 		master, known := masterIn(slave.Status)
-		if !known || master.URL == "" || strings.HasPrefix(slave.URL, "https:") && !strings.HasPrefix(master.URL, "https:") {
+		if !known || !mayFollow(slave.URL, master.URL) {
 			continue
 		}
-		// The URL may be on another host's loopback, and a stranger may have that port here.
+		// Through a tunnel or a mapped port, the URL may lead to another node.
 		if s, err := n.ask(ctx, master.URL); err == nil && s.ID == master.ID && s.Role == api.Master {
 			return s, nil
 		}
@@ -86,6 +86,13 @@ func (n nodes) look(ctx context.Context) (sighting, error) {
 		return sighting{}, usageErrorf("--admin names no node")
 	}
 	return sighting{}, errors.Join(failures...)
+}
+
+// mayFollow reports whether a login may go to the URL that the node at another has named. It never
+// leaves TLS, and never goes to what has that port here if the URL is on another host's loopback.
+func mayFollow(from, to string) bool {
+	downgrade := strings.HasPrefix(from, "https:") && !strings.HasPrefix(to, "https:")
+	return to != "" && !downgrade && (api.IsLoopback(from) || !api.IsLoopback(to))
 }
 
 func masterIn(status api.Status) (api.Member, bool) {

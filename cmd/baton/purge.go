@@ -21,18 +21,14 @@ const progressInterval = 2 * time.Second
 type purgeCommand struct {
 	Queue string `arg:"" help:"The queue."`
 	nodes
-	// A selector that is given and empty, as from an unset variable, must not mean all.
-	Selector *string `short:"s" help:"Delete only the messages that match this JMS selector."`
-	Yes      bool    `short:"y" help:"Do not ask first, as it does on a terminal."`
+	Selector selector `short:"s" help:"Delete only the messages that match this JMS selector."`
+	Yes      bool     `short:"y" help:"Do not ask first, as it does on a terminal."`
 }
 
 func (c *purgeCommand) Run(ctx context.Context, log hclog.Logger) error {
 	selection, which := api.Selection{Destination: c.Queue, All: true}, "all messages"
-	if c.Selector != nil {
-		if strings.TrimSpace(*c.Selector) == "" {
-			return usageErrorf("--selector is empty; leave it out to delete every message")
-		}
-		selection.All, selection.Selector, which = false, *c.Selector, "the matching messages"
+	if c.Selector != "" {
+		selection.All, selection.Selector, which = false, string(c.Selector), "the matching messages"
 	}
 	master, err := c.master(ctx)
 	if err != nil {

@@ -19,12 +19,12 @@ import (
 const receivePrefetch = 100
 
 type receiveCommand struct {
-	Destination string `arg:"" help:"A queue's name, or topic://NAME."`
+	Destination destination `arg:"" help:"A queue's name, or topic://NAME."`
 	brokers
 	login
 	Count    uint          `short:"n" placeholder:"N" help:"Stop after this many messages."`
 	Wait     time.Duration `short:"w" placeholder:"DURATION" help:"Stop once no message has come for this long."`
-	Selector string        `short:"s" help:"Take only the messages that match this JMS selector."`
+	Selector selector      `short:"s" help:"Take only the messages that match this JMS selector."`
 	Durable  string        `and:"durable" placeholder:"NAME" help:"Use the durable subscription of this name."`
 	ClientID string        `and:"durable" placeholder:"ID" help:"The client id that owns it."`
 	JSON     bool          `xor:"form" help:"Print each message with its headers, as a line of JSON."`
@@ -41,8 +41,8 @@ func (c *receiveCommand) Run(ctx context.Context, log hclog.Logger) error {
 	defer func() { _ = c.close(broker) }() // it has sent nothing
 	bounded, cancel := c.bound(ctx)
 	defer cancel()
-	options := client.SubscribeOptions{Selector: c.Selector, Durable: c.Durable, Prefetch: int(min(cmp.Or(c.Count, receivePrefetch), receivePrefetch))}
-	subscription, err := broker.Subscribe(bounded, stompDestination(c.Destination), options)
+	options := client.SubscribeOptions{Selector: string(c.Selector), Durable: c.Durable, Prefetch: int(min(cmp.Or(c.Count, receivePrefetch), receivePrefetch))}
+	subscription, err := broker.Subscribe(bounded, c.Destination.stomp(), options)
 	if err != nil {
 		return err
 	}

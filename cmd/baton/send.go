@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -18,12 +19,13 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"baton/failover/client"
+	"baton/protocol/message"
 	"baton/protocol/stomp"
 )
 
 type sendCommand struct {
-	Destination string  `arg:"" help:"A queue's name, or topic://NAME."`
-	Body        *string `arg:"" optional:"" help:"The body. Without one, standard input is sent."`
+	Destination destination `arg:"" help:"A queue's name, or topic://NAME."`
+	Body        *string     `arg:"" optional:"" help:"The body. Without one, standard input is sent."`
 	brokers
 	login
 	Lines      bool              `help:"Send each line of standard input that is not empty as a message."`
@@ -40,6 +42,8 @@ func (c *sendCommand) Validate() error {
 	switch {
 	case c.Lines && c.Body != nil:
 		return usageErrorf("--lines reads standard input, and takes no body")
+	case slices.ContainsFunc(c.Destination.Parts(), message.Destination.IsPattern):
+		return usageErrorf("a message cannot be sent to a wildcard; name its destination")
 	case c.Priority != nil && *c.Priority > 9:
 		return usageErrorf("--priority must be from 0 to 9")
 	case c.TTL < 0 || c.Delay < 0:
@@ -145,5 +149,5 @@ func (c *sendCommand) message(body []byte) client.Message {
 	}
 	maps.Copy(headers, c.Header)
 	text := !c.Bytes && utf8.Valid(body) && bytes.IndexByte(body, 0) < 0
-	return client.Message{Destination: stompDestination(c.Destination), Headers: headers, Body: body, Text: text}
+	return client.Message{Destination: c.Destination.stomp(), Headers: headers, Body: body, Text: text}
 }

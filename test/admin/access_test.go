@@ -116,6 +116,12 @@ func TestBeyondLoopbackALoginIsNeeded(t *testing.T) {
 	}, []bool{true, false, true})
 }
 
+func TestBehindAProxyALoginIsNeeded(t *testing.T) {
+	t.Parallel()
+	n := nodeOf(t, testenv.Baton(t, configWith(t, ""), nil, "--admin-url", "https://console.example")).serving()
+	contains(t, n.answers(403, "GET", "/api/status", ""), "jetty-realm.properties")
+}
+
 func TestTheDefaultAddressIsOnLoopback(t *testing.T) {
 	t.Parallel()
 	master, slave := testenv.BatonPair(t, configWith(t, ""), nil, "--admin=")

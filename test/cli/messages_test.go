@@ -28,7 +28,12 @@ func TestSendBrowseReceivePurge(t *testing.T) {
 
 	s.prints("first\nsecond\n", "receive", "orders", "-n", "2")
 	s.fails(2, "empty", "purge", "orders", "--selector", "")
-	s.prints("deleted 0 messages\n", "purge", "orders", "-s", "region = 'us'")
+	s.fails(2, "empty", "receive", "orders", "--selector", " ")
+	s.fails(2, "wildcard", "send", "orders.>", "stray")
+	for _, name := range []string{"topics://news", "/temp-queue/a", "temp-topic://a", "topic://"} {
+		s.fails(2, "topic://NAME", "send", name, "stray")
+	}
+	s.prints("deleted 0 messages\n", "--log-level", "WARN", "purge", "Queue://orders", "-s", "region = 'us'")
 	s.prints("deleted 2 messages\n", "purge", "orders")
 	s.prints("", "receive", "orders", "--wait", "50ms")
 	s.fails(66, "only 0 of 1", "receive", "orders", "-n", "1", "--wait", "50ms")
@@ -39,7 +44,7 @@ func TestSendBrowseReceivePurge(t *testing.T) {
 	s.finds(s.run("receive", "later", "-n", "1", "--json"), `"body":"soon"`, `"AMQ_SCHEDULED_DELAY":"50"|scheduledJobId`)
 	durable := []string{"receive", "topic://news", "--durable", "d", "--client-id", "me"}
 	s.prints("", append(durable, "--wait", "1ms")...)
-	s.run("send", "/topic/news", "")
+	s.run("send", "/Topic/news", "")
 	s.prints("\n", append(durable, "-n", "1")...)
 }
 
