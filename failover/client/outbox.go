@@ -69,7 +69,7 @@ func openOutbox(options OutboxOptions, log hclog.Logger) (*outbox, error) {
 	o := &outbox{options: options, log: log, position: p, forwarded: p.forwarded}
 	if o.spool, o.synced, o.bytes, err = openSpool(options.Directory, p.forwarded); err == nil && o.bytes == 0 {
 		// Only a resend needs the old name. Copies of a directory, as in a machine image, must not
-		// share one: the broker would take the lower numbers for resends, and drop them.
+		// share one: the broker would know resends only among the numbers of the copy that started last.
 		err = p.rename()
 	}
 	if err != nil {

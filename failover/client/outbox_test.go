@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -53,17 +54,26 @@ func TestOutboxSendsNothingTwiceAfterACrashOfBothEnds(t *testing.T) {
 	expectOnly(t, dial(t, b.STOMP, withOutbox(crashed)), "/queue/q", numbers(1000)...)
 }
 
-func TestCopiesOfAnEmptyOutboxLoseNothing(t *testing.T) {
+func TestCopiesOfAnEmptyOutboxEachHaveTheirResendsRecognised(t *testing.T) {
 	t.Parallel()
 	b, original, copied, ctx := single(t), t.TempDir(), t.TempDir(), testenv.Context(t)
 	must(t, dial(t, b.STOMP, withOutbox(original)).Close(ctx))
 	must(t, os.CopyFS(copied, os.DirFS(original)))
-	older, newer := dial(t, b.STOMP, withOutbox(original)), dial(t, b.STOMP, withOutbox(copied))
-	for i, c := range []*client.Client{newer, older} {
-		sendNumbers(t, c, "/queue/q", i, i+1)
-		must(t, c.Flush(ctx))
-	}
-	expectOnly(t, newer, "/queue/q", "0", "1")
+	var deaf atomic.Bool
+	options := deafWhile(&deaf)
+	options.Outbox.Directory = original
+	older, newer := dial(t, b.STOMP, options), dial(t, b.STOMP, withOutbox(copied))
+	subscribe(t, older, "/queue/connected", client.SubscribeOptions{})
+	sendNumbers(t, newer, "/queue/q", 0, 1)
+	must(t, newer.Flush(ctx))
+
+	deaf.Store(true)
+	sendNumbers(t, older, "/queue/q", 1, 2)
+	awaitStored(t, b, "/queue/q", 2)
+	b.Kill()
+	deaf.Store(false)
+	b.Start()
+	expectOnly(t, older, "/queue/q", "0", "1")
 }
 
 func TestNothingOvertakesARefusedMessage(t *testing.T) {
