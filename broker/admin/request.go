@@ -94,10 +94,8 @@ func change[R, A any](s *Server, apply func(*broker.Broker, *http.Request, R) (A
 		var request R
 		var answer A
 		var b *broker.Broker
-		err := mayChange(r)
-		if err == nil {
-			err = decode(w, r, &request)
-		}
+		// A request that is refused is read too, so that the log says what was tried.
+		err := cmp.Or(mayChange(r), decode(w, r, &request))
 		if err == nil {
 			b, err = s.master()
 		}

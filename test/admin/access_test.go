@@ -55,6 +55,8 @@ func TestTheBrokersLoginsGuardAllButTheHealthChecks(t *testing.T) {
 
 	n.WaitLog(`made a change: user="boss" .*action=/api/messages/send .*payroll.*forged line`)
 	n.WaitLog(`change has failed: user="clerk" .*action=/api/handover`)
+	refused(t, clerk.try("destinations/delete", api.Target{Destination: "open"}), 403, "may only look")
+	n.WaitLog(`change has failed: user="clerk" .*action=/api/destinations/delete request=.*open`)
 	if log := n.Log(); strings.Contains(log, "secret") || strings.Contains(log, "\nforged") {
 		t.Error("the log has a password, a body, or a line that a name has made")
 	}
