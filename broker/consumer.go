@@ -135,16 +135,19 @@ func (c *Consumer) maySee(m *message.Message) bool {
 	return source.IsZero() || c.connection.maySee(source)
 }
 
-// hoardBytes is what a consumer may hold unacknowledged while memory is tight.
+// hoardBytes is what any consumer may hold unacknowledged while memory is tight, but not yet short.
 const hoardBytes = 1 << 20
 
-// mayHoard reports whether a consumer gets a message although memory is tight. Many that never
-// acknowledge could take all the rest, so from half of that, a connection may hold only a share of
-// what is free. The caller holds c.mu.
+// mayHoard reports whether a consumer gets a message although memory is tight. One that acknowledges
+// in batches needs room for a batch, but many that never acknowledge could take all the rest. So a
+// connection may hold a share of what is free. The caller holds c.mu.
 func (c *Connection) mayHoard(consumer *Consumer) bool {
 	b := c.broker
 	free := b.options.Limits.Memory - b.memory.Load()
-	return consumer.heldBytes < hoardBytes && (2*free > b.options.Limits.Memory-b.tightMemory || c.flightBytes <= max(free/16, 0))
+	if 2*free > b.options.Limits.Memory-b.tightMemory {
+		return consumer.heldBytes < hoardBytes || c.flightBytes <= free/4
+	}
+	return c.flightBytes <= max(free/16, 0)
 }
 
 // addHeld counts the memory of flights. The caller holds the connection's mu.

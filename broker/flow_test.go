@@ -90,6 +90,24 @@ func TestConsumerThatNeverAcknowledgesLeavesMemoryForOthers(t *testing.T) {
 	}
 }
 
+func TestBatchOfAcknowledgementsFillsWhileBacklogsHoldTheCache(t *testing.T) {
+	r := start(t, inTemp(t), func(o *Options) { o.Limits.Memory = 64 << 20 })
+	p := r.connect()
+	for _, name := range append(numbers(0, 8), orders.Name) {
+		r.connect().subscribe(message.NewQueue(name), prefetch(1))
+		for range 6000 {
+			p.Send(p.message(message.NewQueue(name), kilobyte), nil, nil)
+			p.Flush()
+		}
+	}
+	p.Drain()
+	r.settle()
+	const batch = 2000
+	if got := len(r.connect().subscribe(orders, prefetch(batch)).take(batch)); got != batch || !r.memoryTight(0) {
+		t.Fatalf("%d messages arrived, with %d bytes in use", got, r.Usage().Memory)
+	}
+}
+
 func TestEndlessTransactionFailsWhole(t *testing.T) {
 	r := start(t, func(o *Options) { o.Limits.Memory = 100_000 })
 	p := r.connect()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"strings"
@@ -46,8 +47,10 @@ func (c *startCommand) Run(ctx context.Context, log hclog.Logger) error {
 			Address: c.Admin, URL: c.AdminURL, Access: loaded.Console, Log: log, Node: node, Version: version,
 			Store: loaded.Store.String(), Bridges: services.bridges,
 		}
-		if server, err = admin.Listen(options); err != nil {
-			return err
+		if server, err = admin.Listen(options); errors.As(err, new(syscall.Errno)) {
+			return err // such as a port that may come free
+		} else if err != nil {
+			return exitError{err, exitUsage}
 		}
 		defer server.Close()
 		node.Advertise(server.URL())

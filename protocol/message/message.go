@@ -87,6 +87,9 @@ type Extra struct {
 	BlobURL         string
 	BlobMIMEType    string
 	DeletedByBroker bool
+
+	// Excess is how many bytes these fields took on the wire, if that is far more than is usual.
+	Excess int
 }
 
 var noExtra Extra
@@ -128,7 +131,11 @@ const overhead = 320
 
 // Size approximates the memory that the message takes, for accounting against limits.
 func (m *Message) Size() int {
-	return overhead + len(m.Properties) + len(m.Body) + len(m.CorrelationID) + len(m.Type) + len(m.GroupID)
+	size := overhead + len(m.Properties) + len(m.Body) + len(m.CorrelationID) + len(m.Type) + len(m.GroupID)
+	if m.Extra != nil {
+		size += m.Extra.Excess
+	}
+	return size
 }
 
 // Expired reports whether the message has expired at the given epoch millisecond.

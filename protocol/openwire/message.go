@@ -23,6 +23,7 @@ func (v *Message) code() byte { return byte(v.Kind) }
 func (v *Message) fields(c *coder) {
 	m, extra := v.Message, v.Extras()
 	var found message.Extra
+	start := c.offset
 	if c.reading {
 		extra = &found
 	}
@@ -96,13 +97,19 @@ func (v *Message) fields(c *coder) {
 	if target != (ConsumerID{}) {
 		found.TargetConsumer = target
 	}
+	if excess := c.offset - start - len(m.Body) - len(m.Properties); excess > usualHeaders {
+		found.Excess = excess
+	}
 	if m.Kind == message.Blob || holdsAnything(&found) {
 		m.Extra = new(found)
 	}
 }
 
+// usualHeaders is more than the headers of a message take, unless they are stuffed.
+const usualHeaders = 4 << 10
+
 func holdsAnything(e *message.Extra) bool {
-	return e.Producer.Connection != "" || e.TextID != "" || e.UserID != "" || e.Arrival != 0 || e.Droppable ||
+	return e.Producer.Connection != "" || e.TextID != "" || e.UserID != "" || e.Arrival != 0 || e.Excess != 0 || e.Droppable ||
 		e.HasGroupID || e.HasCorrelationID || e.HasType ||
 		!e.OriginalDestination.IsZero() || !e.OriginalTransaction.IsZero() ||
 		e.BrokerPath != nil || e.Cluster != nil || e.Data != nil || e.TargetConsumer != nil

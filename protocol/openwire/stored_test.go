@@ -72,3 +72,12 @@ func BenchmarkParseMessage(b *testing.B) {
 		}
 	}
 }
+
+func TestStuffedHeadersCountTowardsTheSize(t *testing.T) {
+	inner, outer := typicalMessage(), typicalMessage()
+	inner.Body = make([]byte, 1<<20)
+	outer.EditExtra().Data = &Message{Message: inner}
+	if got, err := ParseMessage(AppendMessage(nil, outer)); err != nil || got.Size() < len(inner.Body) {
+		t.Errorf("a message that carries another of 1 MiB has the size %d, %v", got.Size(), err)
+	}
+}

@@ -160,5 +160,9 @@ func (b *tab) typeOver(text string) *tab {
 // confirm accepts the open dialog, and waits to be told the outcome.
 func (b *tab) confirm(outcome string) *tab {
 	b.t.Helper()
-	return b.click("dialog [type=submit]", "").lacks("dialog", "").sees("#toasts", outcome)
+	// A toast fades, perhaps before a busy machine has looked.
+	await[bool](b, `!new MutationObserver(() => { window.told += toasts.textContent }).observe(toasts, {childList: true}) && !(window.told = "")`)
+	b.click("dialog [type=submit]", "").lacks("dialog", "")
+	await[bool](b, "window.told.includes(%q)", outcome)
+	return b
 }

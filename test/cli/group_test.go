@@ -54,6 +54,7 @@ func TestExitCodes(t *testing.T) {
 	nobody.fails(69, "no broker can be reached", "send", "q", "x", "--timeout", "100ms")
 	nobody.fails(2, "randomise", "send", "q", "x", "--broker", "failover:("+testenv.Address(t)+")?randomise=true")
 	nobody.fails(2, "HOST:PORT", "status", "--admin", "tcp://"+testenv.Address(t))
+	nobody.fails(2, "admin address", "start", "--admin", "127.0.0.1:port:1")
 	nobody.fails(2, `did you mean "status"`, "statsu")
 	nobody.fails(2, "0 to 9", "send", "q", "x", "--priority", "10")
 	nobody.fails(2, "needs --live", "drill", "--admin", testenv.Address(t))

@@ -10,7 +10,7 @@ import (
 // Start returns the context of the browser's first tab, and a function that ends the browser.
 // chromedp turns the sandbox off only for root, as whom Chromium does not start with it.
 func Start() (tab context.Context, stop func(), err error) {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.WindowSize(1440, 1000),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium-headless-shell"), chromedp.DisableGPU, chromedp.WindowSize(1440, 1000),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
 	allocator, free := chromedp.NewExecAllocator(context.Background(), options...)
 	tab, _ = chromedp.NewContext(allocator)
