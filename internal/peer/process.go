@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -78,7 +81,12 @@ func (p *Process) Wait() error {
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
 // Freeze suspends the process, as a long pause of its machine would.
-func (p *Process) Freeze() { p.Signal(syscall.SIGSTOP) }
+// It returns once every thread has stopped, or the process has ended.
+func (p *Process) Freeze() {
+	p.Signal(syscall.SIGSTOP)
+	for errors.Is(unix.Waitid(unix.P_PID, p.PID(), new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil), syscall.EINTR) {
+	}
+}
 
 // Resume undoes Freeze.
 func (p *Process) Resume() { p.Signal(syscall.SIGCONT) }

@@ -39,7 +39,7 @@ func startNode(t *testing.T, limits broker.Limits) *node {
 	n := &node{disk: disktest.New(), lock: new(locktest.Memory), address: testenv.Address(t)}
 	store, options := kahadb.DefaultOptions(), broker.DefaultOptions()
 	store.Disk, store.MaxFileLength = n.disk, 256<<10
-	limits.Memory = options.Limits.Memory
+	limits.Memory, limits.Destinations, limits.Clients = options.Limits.Memory, options.Limits.Destinations, options.Limits.Clients
 	options.Limits = limits
 	n.Node = failover.NewNode(kahadb.New(store, n.lock), failover.Membership{}, options, func(b *broker.Broker) (func(), error) {
 		listener, err := connector.Listen(connector.Options{Address: n.address}, hclog.NewNullLogger(), stomp.New(b, stomp.DefaultOptions()))
