@@ -27,6 +27,8 @@ type broker struct {
 	guest string
 	// confirmsEarly marks a peer that is not of equal durability: it confirms a send before it has synced it.
 	confirmsEarly bool
+	// needsReceipts marks a peer that takes sends far faster than it delivers them, unless each has a receipt.
+	needsReceipts bool
 	// The size rows ask each broker for about as much as it can bear; 0 leaves it out.
 	connections, backlog int
 }

@@ -23,10 +23,10 @@ const peerFiles = "test/bench/peers"
 var peers = map[string]broker{
 	"activemq":  activeMQ("ActiveMQ 5", peer.DebianActiveMQ),
 	"activemq6": activeMQ("ActiveMQ 6", testenv.FetchActiveMQ),
-	"artemis":   {name: "Artemis", setups: map[setup]setup{single: single, openWire: openWire}, command: artemis},
-	"rabbitmq":  {name: "RabbitMQ", setups: map[setup]setup{single: single}, command: rabbitMQ("quorum"), guest: "guest"},
+	"artemis":   {name: "Artemis", setups: map[setup]setup{single: single, openWire: openWire}, command: artemis, needsReceipts: true},
+	"rabbitmq":  {name: "RabbitMQ", setups: map[setup]setup{single: single}, command: rabbitMQ("quorum"), guest: "guest", needsReceipts: true},
 	"rabbitmq-classic": {name: "RabbitMQ, classic queues", setups: map[setup]setup{single: single}, command: rabbitMQ("classic"),
-		guest: "guest", confirmsEarly: true},
+		guest: "guest", confirmsEarly: true, needsReceipts: true},
 }
 
 func activeMQ(name string, classpath func() (string, error)) broker {

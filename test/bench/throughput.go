@@ -50,13 +50,15 @@ func transient(kind string, producers, consumers int) perf.Options {
 // backlog stores in transactions, which is the quickest way for every broker.
 func backlog() perf.Options {
 	o := durable(4, 1, 128, 4)
-	o.Backlog, o.Messages, o.Transaction = true, 100_000, 100
+	o.Backlog, o.Messages, o.Transaction = true, 50_000, 100
 	return o
 }
 
 // load runs a STOMP workload on a destination with that name, and insists that all of it arrives.
 func (d *deployment) load(ctx context.Context, o perf.Options, name string, warmUp time.Duration) (*perf.Result, error) {
-	o.Destination += "bench." + name
+	if o.Destination += "bench." + name; o.Outstanding == 0 && d.broker.needsReceipts {
+		o.Outstanding = 1024
+	}
 	o.Broker, o.BrokerCPU, o.WarmUp, o.Duration = d.stomp(), d.processorTime, warmUp, d.Duration
 	result, err := perf.Run(ctx, o)
 	if err != nil {
