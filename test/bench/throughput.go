@@ -112,11 +112,13 @@ func (b *bench) measureSetup(ctx context.Context, t *table, how setup, chosen []
 		defer d.close()
 		if err == nil {
 			// A JVM needs many seconds to compile its way to full speed.
-			warmUp := stompRate(durable(32, 4, 128, 4))
+			warmUp, length := stompRate(durable(32, 4, 128, 1)), b.WarmUp
 			if how == openWire {
 				warmUp = chosen[0].measure
+			} else if who.name != baton.name {
+				length *= 5
 			}
-			_, _, err = warmUp(ctx, d, "warm-up", 2*b.WarmUp)
+			_, _, err = warmUp(ctx, d, "warm-up", length)
 		}
 		if err != nil {
 			b.fail(who, configs[offered], err)

@@ -1,5 +1,6 @@
 """Relays a queue with stomp.py. Arguments: FROM TO HOST:PORT HOST:PORT"""
 
+import contextlib
 import sys
 import threading
 
@@ -7,22 +8,26 @@ import stomp
 
 source, target, *addresses = sys.argv[1:]
 hosts = [(host, int(port)) for host, port in (address.split(":") for address in addresses)]
-connection = stomp.Connection12(hosts, heartbeats=(5000, 5000), reconnect_attempts_max=-1)
-lost = threading.Event()
 
 
 class Relay(stomp.ConnectionListener):
+    def __init__(self):
+        self.connection = stomp.Connection12(hosts, heartbeats=(5000, 5000), reconnect_attempts_max=-1)
+        self.connection.set_listener("relay", self)
+        self.lost = threading.Event()
+
     def on_message(self, frame):
-        connection.ack(frame.headers["ack"])
-        connection.send(target, frame.body)
+        self.connection.ack(frame.headers["ack"])
+        self.connection.send(target, frame.body)
 
     def on_disconnected(self):
-        lost.set()
+        self.lost.set()
 
 
-connection.set_listener("relay", Relay())
 while True:
-    lost.clear()
-    connection.connect(wait=True)
-    connection.subscribe(source, id="relay", ack="client-individual")
-    lost.wait()
+    relay = Relay()
+    # A master that is being killed may still accept a connection, and then reset it.
+    with contextlib.suppress(stomp.exception.StompException, OSError):
+        relay.connection.connect(wait=True)
+        relay.connection.subscribe(source, id="relay", ack="client-individual")
+        relay.lost.wait()
