@@ -2,6 +2,7 @@
 package intake
 
 import (
+	"runtime"
 	"sync"
 
 	"baton/persistence"
@@ -55,11 +56,36 @@ func (q *Queue) Ready() <-chan struct{} { return q.ready }
 
 // Take returns all that waits, valid until the next call, and whether more may come.
 func (q *Queue) Take() (requests []Request, open bool) {
+	q.gather()
 	clear(q.taken)
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	q.taken, q.waiting = q.waiting, q.taken[:0]
 	return q.taken, !q.closed
+}
+
+// Under load, Take first lets other goroutines run for as long as that brings more requests.
+const (
+	busyGroup = 4
+	maxYields = 8
+)
+
+// gather makes groups larger when the cores are short, and so spends less of them on syncs. It
+// sets no timer: with a core to spare, yielding takes no time.
+func (q *Queue) gather() {
+	if len(q.taken) < busyGroup {
+		return
+	}
+	for yields, before := 0, -1; yields < maxYields; yields++ {
+		q.mutex.Lock()
+		now := len(q.waiting)
+		q.mutex.Unlock()
+		if now == before {
+			return
+		}
+		before = now
+		runtime.Gosched()
+	}
 }
 
 // Close makes the writer's next Take its last.
