@@ -41,8 +41,8 @@ var chart = template.Must(template.New("").Funcs(template.FuncMap{"number": numb
 <rect width="100%" height="100%" fill="#fff"/>
 {{range $row, $_ := .}}<g transform="translate(16 {{top $row}})">
 <text font-weight="bold">{{.Label}}</text><text x="688" y="27" text-anchor="end" font-size="18">{{number .Lead}}×</text>
-<rect y="7" height="13" width="{{.Width .Ours}}" fill="#0b7285"/><text x="{{.Width .Ours}}" dx="6" y="18">Baton {{number .Ours}}</text>
-<rect y="22" height="13" width="{{.Width .Theirs}}" fill="#adb5bd"/><text x="{{.Width .Theirs}}" dx="6" y="33">{{.Peer}} {{number .Theirs}}</text>
+<rect y="7" height="13" width="{{.Width .Ours}}" fill="#0b7285"/><text x="{{.Width .Ours}}" dx="6" y="18">Baton: {{number .Ours}}</text>
+<rect y="22" height="13" width="{{.Width .Theirs}}" fill="#adb5bd"/><text x="{{.Width .Theirs}}" dx="6" y="33">{{.Peer}}: {{number .Theirs}}</text>
 </g>
 {{end}}</svg>
 `))
