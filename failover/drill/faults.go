@@ -230,6 +230,9 @@ func (r *round) wipe(ctx context.Context) error {
 	r.struck = r.now()
 	r.tell("kill every node but %s", slave.name)
 	others := r.others(slave)
+	if r.master == slave {
+		r.master = others[0] // A starved master has lost its lock to the slave already, so no change is to come.
+	}
 	killTogether(others)
 	return r.restartAfterTakeover(ctx, others...)
 }
