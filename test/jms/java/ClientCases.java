@@ -24,8 +24,8 @@ public class ClientCases extends JmsHarness {
     /** The client greets at once, but logs in only when the connection is first used. */
     @Case void login_mayComeLongAfterTheGreeting() throws Exception {
         Connection idle = new ActiveMQConnectionFactory(brokerUrl("wireFormat.maxInactivityDuration=2000",
-                "wireFormat.maxInactivityDurationInitalDelay=500")).createConnection();
-        Thread.sleep(5000);
+                "wireFormat.maxInactivityDurationInitalDelay=4000")).createConnection();
+        Thread.sleep(8500);
         send(session(start(idle), AUTO), queue("q"), "late");
         expectQueue(queue("q"), "late");
     }
