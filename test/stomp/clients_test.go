@@ -151,7 +151,8 @@ func browser(t *testing.T, from, to string, addresses []string) {
 	site := httptest.NewServer(files)
 	t.Cleanup(site.Close)
 	page := site.URL + "/relay.html?" + url.Values{"from": {from}, "to": {to}, "broker": addresses}.Encode()
-	chromium := testenv.Start(t, "chromium", exec.Command("chromium-headless-shell", "--no-sandbox", "--disable-gpu", "--no-first-run",
+	// The script on the PATH would take the signal to stop, and leave the browser running.
+	chromium := testenv.Start(t, "chromium", exec.Command("/usr/lib/chromium/chromium-headless-shell", "--no-sandbox", "--disable-gpu", "--no-first-run",
 		"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--enable-logging=stderr", "--remote-debugging-port=0", "--user-data-dir="+t.TempDir(), page))
 	t.Cleanup(func() { _ = chromium.Stop() }) // a kill would leave its children writing to the profile
