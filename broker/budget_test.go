@@ -3,12 +3,12 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"baton/internal/testenv"
 	"baton/protocol/message"
 	"baton/protocol/openwire"
 )
@@ -74,21 +74,13 @@ func exhaust(p *peer, makeOne func(*peer, int) error) {
 	}
 }
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // which empties pools
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestChargesCoverTheHeap(t *testing.T) {
 	for name, makeOne := range makers {
 		t.Run(name, func(t *testing.T) {
 			r := start(t, smallBudgets)
-			p, before := r.connect(as("greedy")), liveHeap()
+			p, before := r.connect(as("greedy")), testenv.LiveHeap()
 			exhaust(p, makeOne)
-			grown := liveHeap() - before
+			grown := testenv.LiveHeap() - before
 			if t.Logf("%d%% of the limit", 100*grown/smallBudget); grown > smallBudget {
 				t.Errorf("the heap grew by %d bytes", grown)
 			}

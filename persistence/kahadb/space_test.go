@@ -1,10 +1,10 @@
 package kahadb
 
 import (
-	"runtime"
 	"slices"
 	"testing"
 
+	"baton/internal/testenv"
 	"baton/persistence"
 	"baton/persistence/kahadb/disk/disktest"
 	"baton/persistence/storetest"
@@ -106,14 +106,6 @@ func TestAnEmptiedStoreShrinksToNothingAndRests(t *testing.T) {
 	d.Intercept(nil)
 }
 
-func heapInUse() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // empties the pools
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestABacklogTakesUnderAByteOfMemoryAMessage(t *testing.T) {
 	options := testOptions(t)
 	options.MaxFileLength, options.Sync = 1<<20, SyncNever
@@ -124,7 +116,7 @@ func TestABacklogTakesUnderAByteOfMemoryAMessage(t *testing.T) {
 		}
 		must(t, store.writer.do(store.writer.roll))
 		tidy(t, store)
-		return heapInUse()
+		return testenv.LiveHeap()
 	}
 	const count = 200_000
 	before := fill(0, 10_000)
